@@ -1,0 +1,33 @@
+//! Labelled images: the built-in benchmarks, a reader for each format, and the splits.
+//!
+//! A source ([`benchmarks`] by name, [`formats`] by path) yields the splits that it supplies. [`Dataset::open`]
+//! makes the ones that it lacks and keeps the training and validation images. Test images come only from
+//! [`load_split`], which holds them against the [`DataRecord`] of the model that they will score.
+
+mod benchmarks;
+mod classes;
+mod collector;
+mod contact_sheet;
+mod copies;
+mod dataset;
+mod error;
+mod evaluation;
+mod examples;
+mod export;
+mod files;
+mod formats;
+pub mod limits;
+mod record;
+mod scaling;
+mod settings;
+mod source;
+mod splitting;
+
+pub use benchmarks::{BENCHMARKS, Benchmark, Cache};
+pub use dataset::{Dataset, Normalization, WholeDataset};
+pub use error::DataError;
+pub use evaluation::load_split;
+pub use examples::{Examples, ImageShape};
+pub use record::DataRecord;
+pub use settings::{DataSettings, ImageSize};
+pub use source::{DataEvent, Provenance, Split};
