@@ -63,7 +63,7 @@ pub(super) fn check_unpacked(file: impl Display, bytes: u64) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn check_memory(file: impl Display, bytes: u64, needer: impl Display, advice: &str) -> Result<()> {
+pub(crate) fn check_memory(file: impl Display, bytes: u64, needer: impl Display, advice: &str) -> Result<()> {
     if bytes > *MEMORY {
         let (bytes, memory) = (gibibytes(bytes), gibibytes(*MEMORY));
         return Err(DataError::file(

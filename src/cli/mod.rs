@@ -1,0 +1,67 @@
+//! The command line: a file for each command, and what they share.
+
+mod compute_args;
+mod data_args;
+mod decode;
+mod eval;
+mod evolve;
+mod locate;
+mod output;
+mod progress;
+mod run_args;
+mod train;
+
+use std::io::{self, ErrorKind};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use output::Output;
+
+const EXAMPLES: &str = "\
+Examples:
+  evocnn evolve --dataset mnist-basic    search, then train the winner at length
+  evocnn decode best.json                show the winning network
+  evocnn eval --split test               score the trained winner";
+
+/// Designs small, accurate convolutional networks by evolution.
+#[derive(Parser)]
+#[command(version, after_help = EXAMPLES, max_term_width = 110)]
+struct Cli {
+    /// Print the result as one JSON object
+    #[arg(long, global = true, display_order = 900)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Search for a network, then train the winner at length
+    Evolve(evolve::Args),
+    /// Show the network that a genome stands for
+    Decode(decode::Args),
+    /// Train one genome or architecture
+    Train(train::Args),
+    /// Score a trained model
+    Eval(eval::Args),
+}
+
+pub fn main() -> ExitCode {
+    let Cli { json, command } = Cli::parse();
+    let result = match command {
+        Command::Evolve(args) => args.run(),
+        Command::Decode(args) => args.run(),
+        Command::Train(args) => args.run(),
+        Command::Eval(args) => args.run(),
+    };
+    let Err(error) = result.and_then(|output: Output| Ok(output.print(json)?)) else {
+        return ExitCode::SUCCESS;
+    };
+    if error.downcast_ref::<io::Error>().is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    output::note(format_args!("error: {error:#}"));
+    let is_usage = matches!(error.downcast_ref(), Some(evocnn::Error::Setting(_)));
+    ExitCode::from(if is_usage { 2 } else { 1 })
+}

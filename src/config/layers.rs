@@ -1,0 +1,148 @@
+//! Lays configs and flags over each other.
+
+use std::path::Path;
+
+use toml::{Table, Value};
+
+use super::Settings;
+use crate::{Error, Result, stored};
+
+const BUILT_IN: [(&str, &str); 3] = [
+    ("quick", include_str!("../../configs/quick.toml")),
+    ("default", include_str!("../../configs/default.toml")),
+    ("paper", include_str!("../../configs/paper.toml")),
+];
+const OPTIMIZERS: &str = include_str!("../../configs/optimizers.toml");
+
+/// Some settings from one source.
+#[derive(Clone, Debug, Default)]
+pub struct Layer {
+    /// What a message blames; nothing for flags.
+    source: Option<String>,
+    table: Table,
+}
+
+impl Layer {
+    /// A built-in config by its name, or else a file by its path.
+    pub fn open(name: &str) -> Result<Self> {
+        match BUILT_IN.iter().find(|(built_in, _)| *built_in == name) {
+            Some((_, text)) => Self::parse(name, text),
+            None if Path::new(name).exists() => Self::read(Path::new(name)),
+            None => Err(Error::Setting(format!(
+                "there is no config {name:?}; expected quick, default, paper or a TOML file"
+            ))),
+        }
+    }
+
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::parse(&path.display().to_string(), &stored::read_text(path)?)
+    }
+
+    fn parse(source: &str, text: &str) -> Result<Self> {
+        let table = text.parse().map_err(|cause| Error::Setting(format!("{source}: {cause}")))?;
+        Ok(Self { source: Some(source.to_owned()), table })
+    }
+
+    /// Sets a dotted key.
+    pub fn set(&mut self, key: &str, value: impl Into<Value>) {
+        let nested = key
+            .rsplit('.')
+            .fold(value.into(), |value, name| Table::from_iter([(name.trim().to_owned(), value)]).into());
+        if let Value::Table(table) = nested {
+            merge(&mut self.table, table);
+        }
+    }
+
+    /// Sets a dotted key, if there is a value.
+    pub fn set_some(&mut self, key: &str, value: Option<impl Into<Value>>) {
+        if let Some(value) = value {
+            self.set(key, value);
+        }
+    }
+
+    /// Takes `key=value`. A value that is not TOML is text.
+    pub fn assign(&mut self, assignment: &str) -> Result<()> {
+        let (key, text) = assignment.split_once('=').ok_or_else(|| {
+            Error::Setting(format!(
+                "--set {assignment:?} has no `=`; expected key=value, such as fitness.epochs=3"
+            ))
+        })?;
+        self.set(key, text.trim().parse().unwrap_or_else(|_| Value::from(text.trim())));
+        Ok(())
+    }
+
+    /// Removes a key of one of the tables.
+    pub(crate) fn remove(&mut self, table: &str, key: &str) {
+        self.table.get_mut(table).and_then(Value::as_table_mut).map(|table| table.remove(key));
+    }
+}
+
+/// Tables merge key by key, but a whole range replaces the one below with its step.
+fn merge(below: &mut Table, above: Table) {
+    for (key, value) in above {
+        match (below.get_mut(&key), value) {
+            (Some(Value::Table(below)), Value::Table(above))
+                if !(above.contains_key("min") && above.contains_key("max")) =>
+            {
+                merge(below, above);
+            }
+            (_, value) => drop(below.insert(key, value)),
+        }
+    }
+}
+
+fn optimizer_name(table: &Table) -> Option<&str> {
+    table.get("optimizer")?.get("name")?.as_str()
+}
+
+/// The keys that an optimiser has, with their defaults.
+fn optimizer_defaults(name: &str) -> Option<Table> {
+    let mut all: Table = OPTIMIZERS.parse().expect("the built-in optimisers");
+    let mut own = Table::from_iter([("name".to_owned(), name.into())]);
+    own.extend(all.remove(name)?.as_table()?.clone());
+    Some(own)
+}
+
+fn interpret(table: &Table) -> Result<Settings, String> {
+    let defaults = optimizer_name(table).and_then(optimizer_defaults);
+    if let (Some(defaults), Some(Value::Table(given))) = (&defaults, table.get("optimizer"))
+        && let Some(key) = given.keys().find(|key| !defaults.contains_key(*key))
+    {
+        let own: Vec<_> = defaults.keys().skip(1).map(String::as_str).collect();
+        return Err(format!(
+            "optimizer.{key} is no setting of {}, which has {}",
+            defaults["name"],
+            own.join(", ")
+        ));
+    }
+    let settings: Settings = serde_path_to_error::deserialize(table.clone())
+        .map_err(|cause| format!("{}: {}", cause.path(), cause.inner().message()))?;
+    settings.check(|key| defaults.as_ref().is_some_and(|defaults| defaults.contains_key(key)))?;
+    Ok(settings)
+}
+
+impl Settings {
+    /// The default config under `layers`, each of which overrides those before it. A layer that chooses another
+    /// optimiser starts from that one's defaults, as a rate or a decay means something else to each.
+    pub fn from_layers(layers: impl IntoIterator<Item = Layer>) -> Result<Self> {
+        let (mut table, mut settings) = (Table::new(), None);
+        for layer in [Layer::open("default")?].into_iter().chain(layers) {
+            let chosen = optimizer_name(&layer.table).filter(|name| Some(*name) != optimizer_name(&table));
+            if let Some(defaults) = chosen.and_then(optimizer_defaults) {
+                table.insert("optimizer".to_owned(), defaults.into());
+            }
+            merge(&mut table, layer.table);
+            let blame = layer.source.map(|source| format!("{source}: ")).unwrap_or_default();
+            settings = Some(interpret(&table).map_err(|problem| Error::Setting(blame + &problem))?);
+        }
+        Ok(settings.expect("the default config"))
+    }
+
+    /// Every setting, as a config that no later default can change the meaning of.
+    pub fn to_toml(&self) -> String {
+        let mut table = Table::try_from(self).expect("settings are plain data");
+        let own = optimizer_defaults(&self.optimizer.name.to_string()).expect("every optimiser has defaults");
+        table["optimizer"].as_table_mut().expect("a table").retain(|key, _| own.contains_key(key));
+        table.to_string()
+    }
+}

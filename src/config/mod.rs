@@ -1,0 +1,9 @@
+//! Settings: the built-in configs, a user's file and flags, laid over each other and checked.
+
+mod compute;
+mod layers;
+mod settings;
+
+pub use compute::{ComputeSettings, Precision};
+pub use layers::Layer;
+pub use settings::{FitnessSettings, Settings, TrainingSettings};

@@ -1,0 +1,93 @@
+//! Spreads a kernel's tasks over the threads of the current rayon pool.
+
+use std::cell::{Cell, RefCell};
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+use rayon::prelude::*;
+
+use super::lanes::Line;
+
+/// About the cycles below which handing work to another thread costs more than it saves.
+const SMALLEST_SHARE: usize = 20_000;
+
+thread_local! {
+    static SERIAL: Cell<bool> = const { Cell::new(false) };
+    static SCRATCH: RefCell<Vec<Line>> = const { RefCell::new(Vec::new()) };
+}
+
+/// The threads that [`for_each`] may use.
+pub fn threads() -> usize {
+    if SERIAL.get() { 1 } else { rayon::current_num_threads() }
+}
+
+/// Runs `body` on every task, each of which takes about `cycles`.
+pub fn for_each<I: IndexedParallelIterator>(tasks: I, cycles: usize, body: impl Fn(I::Item) + Send + Sync) {
+    let threads = threads();
+    let share = match threads {
+        1 => usize::MAX,
+        _ => SMALLEST_SHARE.div_ceil(cycles.max(1)),
+    };
+    // Several shares a thread, so that one that starts late or runs slowly holds nobody up.
+    let largest = tasks.len().div_ceil(8 * threads).max(share);
+    tasks.with_min_len(share).with_max_len(largest).for_each(body);
+}
+
+/// Keeps the kernels that `body` calls on this thread.
+pub fn serially<R>(body: impl FnOnce() -> R) -> R {
+    let before = SERIAL.replace(true);
+    let result = body();
+    SERIAL.set(before);
+    result
+}
+
+/// Lends this thread's scratch memory, which holds whatever its last user left there.
+pub fn with_scratch<T: Pod, R>(length: usize, body: impl FnOnce(&mut [T]) -> R) -> R {
+    let lines = length * size_of::<T>() / size_of::<Line>();
+    SCRATCH.with_borrow_mut(|scratch| {
+        if scratch.len() < lines {
+            scratch.resize(lines, Line::zeroed());
+        }
+        body(bytemuck::cast_slice_mut(&mut scratch[..lines]))
+    })
+}
+
+/// The part numbered `index` when `range` is cut into `count` parts of almost equal length.
+#[inline(always)]
+pub fn part(range: &Range<usize>, count: usize, index: usize) -> Range<usize> {
+    range.start + range.len() * index / count..range.start + range.len() * (index + 1) / count
+}
+
+/// `range` in as few parts of almost equal length as keep each within `longest`.
+#[inline(always)]
+pub fn parts(range: Range<usize>, longest: usize) -> impl Iterator<Item = Range<usize>> {
+    let count = range.len().div_ceil(longest);
+    (0..count).map(move |index| part(&range, count, index))
+}
+
+/// A slice that tasks write in interleaved pieces, which chunks cannot express.
+pub struct Interleaved<'a, T> {
+    start: *mut T,
+    length: usize,
+    borrow: PhantomData<&'a mut [T]>,
+}
+
+// SAFETY: the only access is `piece`, whose callers promise that no two threads share an element.
+unsafe impl<T: Send> Sync for Interleaved<'_, T> {}
+
+impl<'a, T> Interleaved<'a, T> {
+    pub fn new(slice: &'a mut [T]) -> Self {
+        Self { start: slice.as_mut_ptr(), length: slice.len(), borrow: PhantomData }
+    }
+
+    /// # Safety
+    /// No other piece that is in use may overlap this one.
+    #[allow(clippy::mut_from_ref)]
+    #[inline(always)]
+    pub unsafe fn piece(&self, start: usize, length: usize) -> &mut [T] {
+        assert!(start <= self.length && length <= self.length - start);
+        // SAFETY: the piece lies in the borrowed slice, and the caller keeps it exclusive.
+        unsafe { std::slice::from_raw_parts_mut(self.start.add(start), length) }
+    }
+}

@@ -1,0 +1,242 @@
+//! The kernels against a plain f64 network. Nothing here needs Burn, so this also runs under emulation.
+
+mod plain;
+
+use rand::prelude::*;
+use rand_xoshiro::Xoshiro256PlusPlus;
+
+use super::*;
+
+/// A random network with its numbers and one batch.
+struct Case {
+    plan: Plan,
+    parameters: Vec<Vec<f32>>,
+    statistics: Vec<Vec<f32>>,
+    images: Vec<Vec<u8>>,
+    labels: Vec<u32>,
+}
+
+fn random_axis(input: usize, pooling: bool, rng: &mut impl Rng) -> Axis {
+    let taps = rng.random_range(1..=if pooling { input.min(3) } else { 5 });
+    let stride = if pooling && rng.random() { taps } else { [1, 1, 2, 3][rng.random_range(0..4)] };
+    let dilation = if pooling { 1 } else { [1, 1, 2][rng.random_range(0..3)] };
+    let reach = (taps - 1) * dilation + 1;
+    if pooling || (reach <= input && rng.random_bool(0.3)) {
+        return Axis { input, output: (input - reach) / stride + 1, taps, stride, dilation, padding: 0 };
+    }
+    let output = input.div_ceil(stride);
+    Axis {
+        input,
+        output,
+        taps,
+        stride,
+        dilation,
+        padding: ((output - 1) * stride + reach).saturating_sub(input) / 2,
+    }
+}
+
+fn random_stage(input: Extent, number: usize, rng: &mut impl Rng) -> Stage {
+    let kind = rng.random_range(0..if number == 0 { 4 } else { 7 });
+    let mut window = Window {
+        rows: random_axis(input.height, kind > 3, rng),
+        columns: random_axis(input.width, kind > 3, rng),
+    };
+    let maps = [1, 3, 7, 13, 16, 19, 32, 35][rng.random_range(0..8)];
+    let mut output = Extent { height: window.rows.output, width: window.columns.output, ..input };
+    let operation = match kind {
+        0 | 1 => Operation::Convolution(window),
+        2 => {
+            for axis in [&mut window.rows, &mut window.columns] {
+                axis.stride = if axis.input < 5 { axis.stride } else { 1 };
+                (axis.input, axis.output) = (axis.input * axis.stride, axis.input);
+            }
+            (output.height, output.width) = (window.rows.input, window.columns.input);
+            Operation::Transposed(window)
+        }
+        3 => Operation::Depthwise(window),
+        4 | 5 => Operation::MaxPool(window),
+        _ => Operation::AveragePool(window),
+    };
+    if operation.is_normalized() {
+        output.channels = maps;
+    }
+    let keeps_size = kind < 3 && (output.height, output.width) == (input.height, input.width);
+    let dropout = if rng.random_bool(0.15) { 0.25 } else { 0.0 };
+    Stage { operation, output, skip_from: (keeps_size && rng.random()).then_some(number), dropout }
+}
+
+impl Case {
+    fn random(seed: u64) -> Self {
+        let rng = &mut Xoshiro256PlusPlus::seed_from_u64(seed);
+        let input = Extent {
+            height: rng.random_range(3..10),
+            width: rng.random_range(3..10),
+            channels: rng.random_range(1..4),
+        };
+        let mut plan =
+            Plan { input, normalization: vec![[1.0 / 64.0, -2.0]; input.channels], stages: Vec::new() };
+        for number in 0..rng.random_range(1..5) {
+            plan.stages.push(random_stage(plan.input_of(number), number, rng));
+        }
+        let flat = |operation, channels| Stage {
+            operation,
+            output: Extent { height: 1, width: 1, channels },
+            skip_from: None,
+            dropout: 0.0,
+        };
+        for _ in 0..rng.random_range(0..3) {
+            plan.stages.push(flat(Operation::Dense, [5, 33, 48, 301][rng.random_range(0..4)]));
+        }
+        plan.stages.push(flat(Operation::Output, rng.random_range(2..15)));
+        Self::for_plan(plan, [5, 17, 32, 41, 70][rng.random_range(0..5)], rng)
+    }
+
+    fn for_plan(plan: Plan, images: usize, rng: &mut impl Rng) -> Self {
+        let (mut parameters, mut statistics) = (Vec::new(), Vec::new());
+        for (index, stage) in plan.stages.iter().enumerate() {
+            let (filter, maps) = (plan.filter_of(index), stage.output.channels);
+            let depthwise = matches!(stage.operation, Operation::Depthwise(_));
+            let weights = if depthwise { filter.weights() / maps } else { filter.weights() };
+            let bound = (3.0 * maps as f32 / weights as f32).sqrt();
+            let mut draw =
+                |count, low, high| (0..count).map(|_| rng.random_range(low..high)).collect::<Vec<f32>>();
+            let slices = [draw(weights, -bound, bound), draw(maps, -0.7, 1.5), draw(maps, -0.2, 0.5)];
+            parameters.extend(slices.into_iter().take(stage.operation.parameter_slices()));
+            if stage.operation.is_normalized() {
+                statistics.push([draw(maps, -0.3, 0.3), draw(maps, 0.5, 1.5)].concat());
+            }
+        }
+        let size = plan.input.height * plan.input.width * plan.input.channels;
+        Self {
+            images: (0..images).map(|_| (0..size).map(|_| rng.random()).collect()).collect(),
+            labels: (0..images).map(|_| rng.random_range(0..plan.classes() as u32)).collect(),
+            plan,
+            parameters,
+            statistics,
+        }
+    }
+
+    /// The mean loss and its gradients, from a workspace that has already seen a larger batch.
+    fn train(&self, cpu: Cpu) -> (f64, Vec<Vec<f32>>) {
+        let mut trainer = cpu.trainer(&self.plan, 2 * self.images.len());
+        let (mut gradients, mut statistics) = (self.parameters.clone(), self.statistics.clone());
+        let mut loss = Loss::default();
+        for copies in [2, 1] {
+            let (images, labels) = (slices(&self.images).repeat(copies), self.labels.repeat(copies));
+            let targets = Targets { labels: &labels, class_weights: None, smoothing: 0.0 };
+            let pass = Pass { images: &images, targets, momentum: 0.1, seed: plain::DROPOUT_SEED };
+            loss = trainer.forward(pass, &slices(&self.parameters), &mut slices_mut(&mut statistics));
+            trainer.backward(1.0, &slices(&self.parameters), &mut slices_mut(&mut gradients));
+        }
+        (loss.sum / loss.images as f64, gradients)
+    }
+
+    fn logits(&self, cpu: Cpu) -> Vec<f32> {
+        cpu.logits(&self.plan, &slices(&self.parameters), &slices(&self.statistics), &slices(&self.images))
+    }
+}
+
+fn slices<T>(vectors: &[Vec<T>]) -> Vec<&[T]> {
+    vectors.iter().map(Vec::as_slice).collect()
+}
+
+fn slices_mut<T>(vectors: &mut [Vec<T>]) -> Vec<&mut [T]> {
+    vectors.iter_mut().map(Vec::as_mut_slice).collect()
+}
+
+fn widen(values: &[f32]) -> Vec<f64> {
+    values.iter().copied().map(f64::from).collect()
+}
+
+fn length(values: impl IntoIterator<Item = f64>) -> f64 {
+    values.into_iter().map(|value| value * value).sum::<f64>().sqrt()
+}
+
+/// Random networks, and one whose filters and rows are too large for one pass of any kernel.
+fn cases(count: u64) -> impl Iterator<Item = Case> {
+    let axis = |length, taps: usize| Axis {
+        input: length,
+        output: length,
+        taps,
+        stride: 1,
+        dilation: 1,
+        padding: (taps - 1) / 2,
+    };
+    let extent = |channels| Extent { height: 3, width: 70, channels };
+    let stage = |operation, output| Stage { operation, output, skip_from: None, dropout: 0.0 };
+    let convolution = |taps, maps| {
+        stage(Operation::Convolution(Window { rows: axis(3, 3), columns: axis(70, taps) }), extent(maps))
+    };
+    let output = stage(Operation::Output, Extent { height: 1, width: 1, channels: 3 });
+    let stages = vec![convolution(1, 71), convolution(20, 5), output];
+    let plan = Plan { input: extent(1), normalization: vec![[1.0 / 64.0, -2.0]], stages };
+    let large = Case::for_plan(plan, 2, &mut Xoshiro256PlusPlus::seed_from_u64(0));
+    (0..count).map(Case::random).chain([large])
+}
+
+#[test]
+fn logits_match_the_plain_network() {
+    for case in cases(150) {
+        let parameters: Vec<_> = case.parameters.iter().map(|it| widen(it)).collect();
+        let expected = plain::logits(&case, &parameters, false);
+        for cpu in Cpu::available() {
+            let error = length(
+                case.logits(cpu).iter().zip(&expected).map(|(got, expected)| f64::from(*got) - expected),
+            );
+            let tolerance = if cpu.bf16 { 2e-2 } else { 1e-5 };
+            assert!(
+                error <= tolerance * length(expected.clone()),
+                "{cpu:?} is off by {error}: {:?}",
+                case.plan
+            );
+        }
+    }
+}
+
+#[test]
+fn gradients_match_differences_of_the_plain_loss() {
+    let rng = &mut Xoshiro256PlusPlus::seed_from_u64(1);
+    for case in cases(80) {
+        let parameters: Vec<_> = case.parameters.iter().map(|it| widen(it)).collect();
+        let expected_loss = plain::loss(&case, &parameters);
+        let single = Cpu::available().into_iter().filter(|cpu| !cpu.bf16);
+        let results: Vec<_> = single.map(|cpu| (cpu, case.train(cpu))).collect();
+        for slice in 0..parameters.len() {
+            let direction: Vec<f64> = parameters[slice].iter().map(|_| rng.random_range(-1.0..1.0)).collect();
+            let mut moved = parameters.clone();
+            moved[slice].iter_mut().zip(&direction).for_each(|(value, change)| *value += 1e-9 * change);
+            let expected = (plain::loss(&case, &moved) - expected_loss) / 1e-9;
+            for (cpu, (loss, gradients)) in &results {
+                assert!((loss - expected_loss).abs() < 1e-4, "{cpu:?}: loss {loss}, not {expected_loss}");
+                let gradient = widen(&gradients[slice]);
+                let slope: f64 = gradient.iter().zip(&direction).map(|(left, right)| left * right).sum();
+                assert!(
+                    (slope - expected).abs() <= 5e-3 * length(gradient) + 1e-4,
+                    "{cpu:?}: slope {slope} of slice {slice}, not {expected}: {:?}",
+                    case.plan
+                );
+            }
+        }
+    }
+}
+
+#[test]
+fn the_thread_count_changes_no_bit() {
+    let pools =
+        [1, 2, 5].map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
+    for case in cases(40) {
+        for cpu in Cpu::available() {
+            let [one, others @ ..] =
+                pools.each_ref().map(|pool| pool.install(|| (case.train(cpu), case.logits(cpu))));
+            assert!(others.iter().all(|other| *other == one), "{cpu:?}: {:?}", case.plan);
+        }
+    }
+}
+
+#[test]
+fn dropout_drops_its_share_and_keeps_the_mean() {
+    let factors: Vec<f32> = (0..100_000).map(|position| Dropout::new(0.3, 7, 2).factor(position)).collect();
+    let dropped = factors.iter().filter(|factor| **factor == 0.0).count();
+    assert!((29_500..30_500).contains(&dropped), "{dropped}");
+    assert!((widen(&factors).iter().sum::<f64>() / 1e5 - 1.0).abs() < 0.01);
+}

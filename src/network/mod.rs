@@ -1,0 +1,18 @@
+//! A genome as a Burn module.
+//!
+//! The parameters, autodiff and the optimiser interface are Burn's. On our kernels the whole network with its
+//! loss is one custom operation ([`fused`]); the same layers built from Burn's own operations ([`plain`]) are
+//! the reference that it is tested against.
+
+pub(crate) mod flex;
+mod fused;
+mod init;
+mod model_file;
+mod module;
+mod plain;
+mod plan;
+
+pub use init::{InitSettings, Initializer};
+pub use model_file::{Model, ModelInfo};
+pub use module::{Engine, Learner, Network, Weights};
+pub use plan::task_of;

@@ -1,0 +1,159 @@
+//! The search: propose, score, record, select; then train the winner.
+
+use std::collections::{HashMap, HashSet};
+
+use super::candidate::{Score, score};
+use super::{Candidate, GenomeFile, RunFolder, Summary, executor, train_model};
+use crate::config::Settings;
+use crate::data::Dataset;
+use crate::evolution::pareto::split_front;
+use crate::evolution::{Habitat, Individual, Population, Proposal};
+use crate::genome::{Blueprint, Genome, Task};
+use crate::network::{Engine, task_of};
+use crate::training::Progress;
+use crate::{Error, Result};
+
+/// Where a search stands after a generation.
+#[derive(Clone, Debug)]
+pub struct Generation<'a> {
+    /// Counts from 1, the random population.
+    pub number: usize,
+    /// The trainings so far.
+    pub evaluations: usize,
+    /// The best of all candidates so far.
+    pub best: &'a Individual,
+    /// The survivors.
+    pub population: &'a [Individual],
+}
+
+#[derive(Clone, Debug)]
+pub enum Event<'a> {
+    /// So many more candidates have their fitness.
+    Scored(usize),
+    Generation(Generation<'a>),
+    Winner(Progress),
+}
+
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// The trainings of candidates; one that was looked up does not count.
+    pub evaluations: usize,
+    /// The winner, with its fitness.
+    pub best: GenomeFile,
+    /// How many genomes the front has.
+    pub front: usize,
+    pub training: Summary,
+}
+
+/// A search whose first population is drawn. It never sees a test image.
+pub struct Search<'a> {
+    settings: &'a Settings,
+    data: &'a Dataset,
+    engine: Engine,
+    task: Task,
+    population: Population,
+    proposals: Vec<Proposal>,
+    /// By a hash of the genes.
+    scores: HashMap<u128, Score>,
+}
+
+fn key(genome: &Genome) -> u128 {
+    xxhash_rust::xxh3::xxh3_128(&serde_json::to_vec(genome).expect("plain data"))
+}
+
+impl<'a> Search<'a> {
+    /// Fails, before anything is written, if the space holds no network for the data.
+    /// `settings` are resolved, and `engine` is what that gave.
+    pub fn new(settings: &'a Settings, data: &'a Dataset, engine: Engine) -> Result<Self> {
+        let task = task_of(data.shape(), data.classes.len());
+        let habitat =
+            Habitat::new(settings.space.clone(), task, settings.training.batch_size.min(data.train.len()));
+        // Not the stream that training draws from.
+        let mut population =
+            Population::new(habitat, settings.evolution.clone(), !settings.seed.unwrap_or_default());
+        let proposals = population.propose()?;
+        Ok(Self { settings, data, engine, task, population, proposals, scores: HashMap::new() })
+    }
+
+    /// Searches on the threads of the current rayon pool, and leaves the trained winner in `folder`.
+    pub fn run(mut self, folder: &RunFolder, report: &(dyn Fn(Event) + Sync)) -> Result<Outcome> {
+        let (mut front, mut files) = (Vec::new(), Vec::new());
+        for number in 1..=self.settings.evolution.generations {
+            if number > 1 {
+                self.proposals = self.population.propose()?;
+            }
+            let candidates = self.score_proposals(number, report)?;
+            folder.append_candidates(&candidates)?;
+            let scored: Vec<_> = candidates.iter().map(Candidate::individual).collect();
+            front = split_front([front, scored.clone()].concat()).0;
+            self.population.accept(scored);
+            let file = |member: &Individual| {
+                Ok((member.id, GenomeFile::new(&member.genome, self.data, Some(member.fitness))?))
+            };
+            files = front.iter().map(file).collect::<Result<_>>()?;
+            folder.write_front(&files)?;
+            folder.write_best(&files[0].1)?;
+            let (evaluations, population) = (self.scores.len(), self.population.members());
+            report(Event::Generation(Generation { number, evaluations, best: &front[0], population }));
+        }
+        if front[0].fitness.diverged {
+            return Err(Error::Training(
+                "every candidate diverged; lower optimizer.learning_rate".to_owned(),
+            ));
+        }
+        let mut progress = |progress| report(Event::Winner(progress));
+        let training = train_model(
+            &front[0].genome,
+            self.data,
+            &self.settings.winner_recipe(),
+            self.engine,
+            folder,
+            &mut progress,
+        )?;
+        Ok(Outcome {
+            evaluations: self.scores.len(),
+            best: files.swap_remove(0).1,
+            front: front.len(),
+            training,
+        })
+    }
+
+    fn score_proposals(
+        &mut self,
+        generation: usize,
+        report: &(dyn Fn(Event) + Sync),
+    ) -> Result<Vec<Candidate>> {
+        let mut seen = HashSet::new();
+        let mut entries = Vec::new();
+        for proposal in std::mem::take(&mut self.proposals) {
+            let (key, blueprint) = (key(&proposal.genome), proposal.genome.blueprint(self.task)?);
+            let is_new = !self.scores.contains_key(&key) && seen.insert(key);
+            entries.push(Entry { proposal, blueprint, key, is_new });
+        }
+        let jobs: Vec<&Entry> = entries.iter().filter(|entry| entry.is_new).collect();
+        report(Event::Scored(entries.len() - jobs.len()));
+        let (data, engine, recipe) = (self.data, self.engine, self.settings.fitness_recipe());
+        let scores = executor::run_all(
+            &jobs,
+            |job| job.blueprint.macs(),
+            |job| {
+                score(&job.proposal.genome, &job.blueprint, data, &recipe, engine)
+                    .inspect(|_| report(Event::Scored(1)))
+            },
+        );
+        for (job, score) in jobs.iter().zip(scores) {
+            self.scores.insert(job.key, score?);
+        }
+        let candidate = |Entry { proposal, blueprint, key, is_new }| {
+            Candidate::new(proposal, generation, &blueprint, self.scores[&key].clone(), !is_new)
+        };
+        Ok(entries.into_iter().map(candidate).collect())
+    }
+}
+
+struct Entry {
+    proposal: Proposal,
+    blueprint: Blueprint,
+    key: u128,
+    is_new: bool,
+}

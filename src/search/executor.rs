@@ -1,0 +1,27 @@
+//! Runs trainings side by side on the threads of the current rayon pool.
+
+use std::sync::Barrier;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// The result of `work` on each of `jobs`, in their order.
+///
+/// Each thread takes whole jobs, the costliest first, as that scales best. A thread that finds none left goes
+/// back to the pool, where it takes on the kernels' tasks of the jobs that are still running.
+pub(super) fn run_all<J: Sync, R: Send>(
+    jobs: &[J],
+    cost: impl Fn(&J) -> u64,
+    work: impl Fn(&J) -> R + Sync,
+) -> Vec<R> {
+    let mut queue: Vec<usize> = (0..jobs.len()).collect();
+    queue.sort_by_key(|&index| std::cmp::Reverse(cost(&jobs[index])));
+    let (next, start) = (AtomicUsize::new(0), Barrier::new(rayon::current_num_threads()));
+    let by_thread = rayon::broadcast(|_| {
+        // Otherwise a late thread could begin its jobs while in the middle of a task that another waits for.
+        start.wait();
+        let taken = std::iter::from_fn(|| queue.get(next.fetch_add(1, Ordering::Relaxed)));
+        taken.map(|&index| (index, work(&jobs[index]))).collect::<Vec<_>>()
+    });
+    let mut results: Vec<_> = by_thread.into_iter().flatten().collect();
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}

@@ -1,0 +1,83 @@
+//! The `[optimizer]` table of a config.
+
+use serde::{Deserialize, Serialize};
+
+use super::{ConjugateGradient, Descent, Formula, GradientDescent, Newton, Stochastic};
+use crate::network::Engine;
+use crate::training::Schedule;
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantNames,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum OptimizerName {
+    Gd,
+    Sgd,
+    Momentum,
+    Nesterov,
+    Adagrad,
+    Rmsprop,
+    RmspropNesterov,
+    Adam,
+    #[default]
+    Adamw,
+    AdamSgd,
+    Newton,
+    Cg,
+}
+
+impl OptimizerName {
+    /// Whether the optimiser steers by the validation loss.
+    pub fn needs_validation(self) -> bool {
+        self == Self::AdamSgd
+    }
+
+    /// Whether the optimiser works with small differences of gradients, which bf16 would drown.
+    pub fn needs_f32(self) -> bool {
+        matches!(self, Self::Newton | Self::Cg)
+    }
+}
+
+/// `configs/optimizers.toml` says which keys each optimiser has, and their defaults. The others are unused.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct OptimizerSettings {
+    pub name: OptimizerName,
+    pub learning_rate: f64,
+    pub schedule: Schedule,
+    pub weight_decay: f64,
+    pub momentum: f64,
+    pub beta1: f64,
+    pub beta2: f64,
+    pub rho: f64,
+    pub epsilon: f64,
+    pub patience: usize,
+    pub sgd_learning_rate: f64,
+    pub damping: f64,
+    pub iterations: usize,
+    pub difference: f64,
+    pub formula: Formula,
+}
+
+/// An optimiser at the start of a training.
+pub enum Method {
+    Stochastic(Box<Stochastic>),
+    Whole(Box<dyn Descent>),
+}
+
+impl OptimizerSettings {
+    pub fn method(&self, engine: Engine) -> Method {
+        let Self { learning_rate, damping, iterations, difference, formula, .. } = *self;
+        match self.name {
+            OptimizerName::Gd => Method::Whole(Box::new(GradientDescent { learning_rate })),
+            OptimizerName::Newton => {
+                Method::Whole(Box::new(Newton { learning_rate, damping, iterations, difference }))
+            }
+            OptimizerName::Cg => {
+                Method::Whole(Box::new(ConjugateGradient::new(formula, learning_rate, iterations)))
+            }
+            _ => Method::Stochastic(Box::new(Stochastic::new(self, engine))),
+        }
+    }
+}
