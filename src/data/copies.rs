@@ -1,20 +1,20 @@
 //! Finds images that are copies of one another, also after resizing or lossy saving.
 //!
-//! Two images are copies when their small grey thumbnails and their mean colours nearly agree. Comparing all
-//! pairs would take quadratic time, so only images that share a leaf of a random projection tree are compared.
+//! Comparing all pairs of thumbnails would take quadratic time, so only images that share a leaf of a random
+//! projection tree are compared. The result depends on the images alone, not on their order.
 
-use super::examples::{Examples, ImageShape};
+use super::examples::Examples;
+use super::thumbnail::{CELLS, COPY_DISTANCE, Thumbnail};
 use rayon::prelude::*;
 use std::collections::HashMap;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-const SIDE: usize = 12;
-const CELLS: usize = SIDE * SIDE;
-/// Thumbnails of copies differ, in root mean square, by at most this many grey levels plus a share of their contrast.
-const TOLERANCE_LEVELS: f32 = 1.5;
-const TOLERANCE_OF_CONTRAST: f32 = 0.1;
+/// Thumbnails this close may be copies: a small image changes that much when it is resized, but so do two digits.
+const SUSPECT_DISTANCE: f32 = 0.2;
+/// Suspicion alone makes no larger cluster than this, or chains of similar images would swallow a class.
+const MOST_SUSPECTS: usize = 8;
 /// A tree parts about one pair of copies in five, so all of them part very few.
-const TREES: u64 = 6;
+const TREES: u64 = 8;
 const LEAF_IMAGES: usize = 24;
 
 /// A hash of each image's pixels, of 48 bits so that a model can remember many.
@@ -22,87 +22,30 @@ pub(super) fn fingerprints(examples: &Examples) -> Vec<u64> {
     examples.par_images().map(|image| xxh3_64(image) >> 16).collect()
 }
 
-pub(super) struct Thumbnail {
-    grey: [u8; CELLS],
-    colour: [u8; 3],
-    tolerance: f32,
-}
-
-pub(super) fn thumbnails(examples: &Examples) -> Vec<Thumbnail> {
-    examples.par_images().map(|image| Thumbnail::of(image, examples.shape())).collect()
-}
-
-impl Thumbnail {
-    fn of(image: &[u8], shape: ImageShape) -> Self {
-        let span = |cell: usize, side: usize| cell * side / SIDE..((cell + 1) * side).div_ceil(SIDE);
-        let (mut grey, mut columns) = ([0; CELLS], vec![0u32; shape.width * shape.channels]);
-        let mut colour = [0u64; 3];
-        for (y, cells) in grey.chunks_exact_mut(SIDE).enumerate() {
-            let rows = span(y, shape.height);
-            columns.fill(0);
-            for row in image.chunks_exact(columns.len()).take(rows.end).skip(rows.start) {
-                columns.iter_mut().zip(row).for_each(|(sum, &value)| *sum += u32::from(value));
-            }
-            for (x, cell) in cells.iter_mut().enumerate() {
-                let across = span(x, shape.width);
-                let sums = &columns[across.start * shape.channels..across.end * shape.channels];
-                *cell = (sums.iter().sum::<u32>() / (sums.len() * rows.len()) as u32) as u8;
-            }
-        }
-        if shape.channels == 3 {
-            for pixel in image.chunks_exact(3) {
-                colour.iter_mut().zip(pixel).for_each(|(sum, &value)| *sum += u64::from(value));
-            }
-        }
-        let mean = grey.iter().map(|&value| u32::from(value)).sum::<u32>() / CELLS as u32;
-        let contrast = (squared_distance(&grey, &[mean as u8; CELLS]) as f32 / CELLS as f32).sqrt();
-        Self {
-            grey,
-            colour: colour.map(|sum| (sum / (shape.height * shape.width) as u64) as u8),
-            tolerance: TOLERANCE_LEVELS + TOLERANCE_OF_CONTRAST * contrast,
-        }
-    }
-
-    fn is_copy_of(&self, other: &Self) -> bool {
-        let tolerance = self.tolerance.min(other.tolerance);
-        squared_distance(&self.grey, &other.grey) as f32 <= tolerance * tolerance * CELLS as f32
-            && self.colour.iter().zip(other.colour).all(|(a, b)| f32::from(a.abs_diff(b)) <= 2.0 * tolerance)
-    }
-
-    /// A perceptual hash: which of the 48 coarsest cosine patterns the image holds more of than the median.
-    /// Those of copies differ in a few bits, and those of other photographs in about half.
-    pub fn sketch(&self) -> u64 {
-        static WAVES: std::sync::LazyLock<[[f64; SIDE]; 7]> = std::sync::LazyLock::new(|| {
-            let angle = |wave: usize, at: usize| {
-                std::f64::consts::PI * (wave * (2 * at + 1)) as f64 / (2 * SIDE) as f64
-            };
-            std::array::from_fn(|wave| std::array::from_fn(|at| libm::cos(angle(wave, at))))
-        });
-        let along_row = |wave: &[f64; SIDE], y: usize| -> f64 {
-            self.grey[y * SIDE..].iter().zip(wave).map(|(&value, weight)| f64::from(value) * weight).sum()
-        };
-        let rows = WAVES.map(|wave| std::array::from_fn::<f64, SIDE, _>(|y| along_row(&wave, y)));
-        let amounts: [f64; 48] = std::array::from_fn(|bit| {
-            let pattern = bit + 1; // Pattern 0 is the brightness.
-            rows[pattern % 7].iter().zip(WAVES[pattern / 7]).map(|(row, weight)| row * weight).sum()
-        });
-        let median = *amounts.clone().select_nth_unstable_by(24, f64::total_cmp).1;
-        amounts.iter().fold(0, |bits, &amount| bits << 1 | u64::from(amount >= median))
-    }
-}
-
-fn squared_distance(a: &[u8; CELLS], b: &[u8; CELLS]) -> i32 {
-    a.iter().zip(b).map(|(&a, &b)| i32::from(i16::from(a) - i16::from(b)).pow(2)).sum()
-}
-
 /// Sets of images that belong together (a union-find forest).
 pub(super) struct Clusters {
     parents: Vec<usize>,
+    sizes: Vec<usize>,
 }
 
+/// Two images and the distance between them.
+pub(super) type Pair = (usize, usize, f32);
+
 impl Clusters {
-    pub fn singletons(count: usize) -> Self {
-        Self { parents: (0..count).collect() }
+    fn singletons(count: usize) -> Self {
+        Self { parents: (0..count).collect(), sizes: vec![1; count] }
+    }
+
+    /// Clusters of the images that have the same pixels or the same group. `groups` may be empty.
+    pub fn of_equals(fingerprints: &[u64], groups: &[u64]) -> Self {
+        let mut clusters = Self::singletons(fingerprints.len());
+        for keys in [fingerprints, groups] {
+            let mut first = HashMap::with_capacity(keys.len());
+            for (image, key) in keys.iter().enumerate() {
+                clusters.join(image, *first.entry(key).or_insert(image));
+            }
+        }
+        clusters
     }
 
     /// The image that stands for the cluster of `image`.
@@ -114,36 +57,40 @@ impl Clusters {
         image
     }
 
-    fn join(&mut self, a: usize, b: usize) {
-        let (a, b) = (self.root(a), self.root(b));
-        self.parents[a.max(b)] = a.min(b);
+    /// How many images the cluster of `image` has.
+    pub fn size(&mut self, image: usize) -> usize {
+        let root = self.root(image);
+        self.sizes[root]
     }
 
-    /// Joins the images that have the same key.
-    pub fn join_equal(&mut self, keys: &[u64]) {
-        let mut first = HashMap::with_capacity(keys.len());
-        for (image, key) in keys.iter().enumerate() {
-            self.join(image, *first.entry(key).or_insert(image));
+    fn join(&mut self, a: usize, b: usize) {
+        let (a, b) = (self.root(a), self.root(b));
+        if a != b {
+            self.parents[a.max(b)] = a.min(b);
+            self.sizes[a.min(b)] += self.sizes[a.max(b)];
         }
     }
 
-    /// Joins near copies. The result depends on the images alone, not on their order.
-    pub fn join_copies(&mut self, thumbnails: &[Thumbnail], fingerprints: &[u64], labels: &[u32]) {
+    /// Joins near copies. Returns the pairs that may be copies too, the closest first.
+    pub fn join_copies(
+        &mut self,
+        thumbnails: &[Thumbnail],
+        fingerprints: &[u64],
+        labels: &[u32],
+    ) -> Vec<Pair> {
         let mut distinct: Vec<usize> = (0..labels.len()).collect();
         distinct.sort_unstable_by_key(|&image| (fingerprints[image], labels[image]));
         distinct.dedup_by_key(|image| fingerprints[*image]);
         let in_tree = |tree| {
-            let mut images: Vec<(i32, u64, usize)> = (distinct.iter())
-                .map(|&image| (0, xxh3_64_with_seed(&fingerprints[image].to_le_bytes(), tree), image))
-                .collect();
+            let rank = |image: usize| xxh3_64_with_seed(&fingerprints[image].to_le_bytes(), tree);
+            let mut images: Vec<Ranked> = distinct.iter().map(|&image| (0, rank(image), image)).collect();
             let mut pairs = Vec::new();
-            pair_copies(&mut images, thumbnails, &mut pairs);
+            pair_neighbours(&mut images, thumbnails, &mut pairs);
             pairs
         };
+        let mut pairs: Vec<Pair> = (0..TREES).into_par_iter().flat_map_iter(in_tree).collect();
         let mut alike = Self::singletons(labels.len());
-        for (a, b) in (0..TREES).into_par_iter().map(in_tree).collect::<Vec<_>>().into_iter().flatten() {
-            alike.join(a, b);
-        }
+        pairs.extract_if(.., |pair| pair.2 <= COPY_DISTANCE).for_each(|(a, b, _)| alike.join(a, b));
 
         // When most of a class looks the same, as parts on a production line do, those are not copies.
         let (mut in_class, mut in_cluster) = (HashMap::new(), HashMap::new());
@@ -161,36 +108,61 @@ impl Clusters {
                 self.join(image, root);
             }
         }
+        pairs
+            .sort_unstable_by_key(|&(a, b, distance)| (distance.to_bits(), fingerprints[a], fingerprints[b]));
+        pairs
+    }
+
+    /// Joins possible copies while their cluster stays a small part of its class. A wrong guess costs nothing.
+    pub fn join_suspects(&mut self, suspects: &[Pair], labels: &[u32], class_counts: &[usize]) {
+        for &(a, b, _) in suspects {
+            let smaller_class = class_counts[labels[a] as usize].min(class_counts[labels[b] as usize]);
+            if self.size(a) + self.size(b) <= MOST_SUSPECTS.min(smaller_class / 4) {
+                self.join(a, b);
+            }
+        }
     }
 }
 
-/// Halves `images` (a projection, a random rank and an index each) along the line through two of them, down
-/// to leaves, and pairs each image with the copies in its leaf.
-fn pair_copies(images: &mut [(i32, u64, usize)], thumbnails: &[Thumbnail], pairs: &mut Vec<(usize, usize)>) {
+/// An image's projection, its random rank, and its index.
+type Ranked = (i32, u64, usize);
+
+/// Halves `images` along the line through two of them, down to leaves, and pairs up close images in each leaf.
+fn pair_neighbours(images: &mut [Ranked], thumbnails: &[Thumbnail], pairs: &mut Vec<Pair>) {
     if images.len() <= LEAF_IMAGES {
-        // Only pairs that connect something new are kept, or a leaf of look-alikes would yield hundreds.
-        let mut leaf = Clusters::singletons(images.len());
-        for (i, &(.., a)) in images.iter().enumerate() {
-            for (j, &(.., b)) in images[..i].iter().enumerate() {
-                if thumbnails[a].is_copy_of(&thumbnails[b]) && leaf.root(i) != leaf.root(j) {
-                    leaf.join(i, j);
-                    pairs.push((a, b));
-                }
-            }
-        }
-        return;
+        return pair_in_leaf(images, thumbnails, pairs);
     }
     images.select_nth_unstable_by_key(1, |&(_, rank, _)| rank);
     let (from, to) = (&thumbnails[images[0].2].grey, &thumbnails[images[1].2].grey);
     let direction: [i16; CELLS] = std::array::from_fn(|cell| i16::from(to[cell]) - i16::from(from[cell]));
     for (projection, rank, image) in images.iter_mut() {
         *projection =
-            thumbnails[*image].grey.iter().zip(direction).map(|(&v, d)| i32::from(v) * i32::from(d)).sum();
+            thumbnails[*image].grey.iter().zip(&direction).map(|(&v, &d)| i32::from(v) * i32::from(d)).sum();
         *rank = xxh3_64(&rank.to_le_bytes());
     }
     let half = images.len() / 2;
     images.select_nth_unstable(half);
     let (low, high) = images.split_at_mut(half);
-    pair_copies(low, thumbnails, pairs);
-    pair_copies(high, thumbnails, pairs);
+    pair_neighbours(low, thumbnails, pairs);
+    pair_neighbours(high, thumbnails, pairs);
+}
+
+/// Keeps only the closest pairs that connect something new, or a leaf of look-alikes would yield hundreds.
+fn pair_in_leaf(images: &[Ranked], thumbnails: &[Thumbnail], pairs: &mut Vec<Pair>) {
+    let distance = |i: usize, j: usize| thumbnails[images[i].2].distance(&thumbnails[images[j].2]);
+    let all = (0..images.len()).flat_map(|i| (0..i).map(move |j| (i, j, distance(i, j))));
+    let mut close: Vec<Pair> = all.filter(|pair| pair.2 <= SUSPECT_DISTANCE).collect();
+    close.sort_by(|a, b| a.2.total_cmp(&b.2));
+    let mut leaf = Clusters::singletons(images.len());
+    for (i, j, distance) in close {
+        let is_new = if distance <= COPY_DISTANCE {
+            leaf.root(i) != leaf.root(j)
+        } else {
+            leaf.size(i).min(leaf.size(j)) == 1
+        };
+        if is_new {
+            leaf.join(i, j);
+            pairs.push((images[i].2, images[j].2, distance));
+        }
+    }
 }

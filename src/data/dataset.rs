@@ -1,61 +1,20 @@
 //! The data that training sees, and how it comes from a source.
 
 use super::classes::Names;
-use super::copies;
+use super::copies::{self, Clusters};
 use super::error::{DataError, Result, counted, some_of};
 use super::examples::{Examples, ImageShape};
 use super::limits::MAX_CLASSES;
+use super::normalization::Normalization;
 use super::record::{DataRecord, Memory};
 use super::settings::DataSettings;
 use super::source::{DataEvent, Part, Provenance, Request, Source, Split};
-use super::splitting::{self, Pool};
-use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
+use super::splitting::Pool;
+use super::thumbnail::thumbnails;
 use std::collections::{BTreeSet, HashSet};
 
 /// Classes are far from equal when the largest is at least this many times the smallest.
 const UNEQUAL_RATIO: usize = 2;
-
-/// The mean and standard deviation of each channel, for pixels scaled to [0, 1].
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Normalization {
-    pub mean: Vec<f32>,
-    pub std: Vec<f32>,
-}
-
-impl Normalization {
-    pub fn of(examples: &Examples) -> Self {
-        // A multiple of one channel and of three, so that each lane sums a single channel.
-        const LANES: usize = 48;
-        let channels = examples.shape().channels;
-        // Whole numbers add up to the same in any order, so the thread count changes nothing.
-        let lane_sums = |block: &[u8]| {
-            let (mut sums, mut squares) = ([0u32; LANES], [0u32; LANES]);
-            for values in block.chunks(LANES) {
-                for ((sum, square), &value) in sums.iter_mut().zip(&mut squares).zip(values) {
-                    *sum += u32::from(value);
-                    *square += u32::from(value) * u32::from(value);
-                }
-            }
-            [sums, squares]
-        };
-        let blocks: Vec<_> = examples.pixels().par_chunks(LANES << 14).map(lane_sums).collect();
-        let count = (examples.pixels().len() / channels).max(1) as f64;
-        let moment = |power: usize, channel: usize| {
-            let lanes =
-                blocks.iter().flat_map(|block| block[power - 1].iter().skip(channel).step_by(channels));
-            lanes.map(|&sum| u64::from(sum)).sum::<u64>() as f64 / count
-        };
-        let statistics = |channel| {
-            let mean = moment(1, channel);
-            // At least one grey level, or a constant channel would be divided by zero.
-            let std = (moment(2, channel) - mean * mean).max(1.0).sqrt();
-            ((mean / 255.0) as f32, (std / 255.0) as f32)
-        };
-        let (mean, std) = (0..channels).map(statistics).unzip();
-        Self { mean, std }
-    }
-}
 
 /// Training and validation images. It holds no test image.
 #[derive(Clone, Debug)]
@@ -219,7 +178,7 @@ fn make_missing(
         return (Examples::empty(shape), Examples::empty(shape));
     }
     let mut pool = Pool::new(train, classes, settings.split_seed, own);
-    let clustered = pool.clustered_images();
+    let clustered = pool.clustered_images;
     // A small class serves training first, then validation, then the test.
     let test = if lacks_test {
         pool.hold_out(settings.test_fraction, 1 + usize::from(lacks_validation))
@@ -238,10 +197,12 @@ fn make_missing(
             request.note(format!("held out {}, in proportion to the classes", made.join(" and ")));
         }
         if clustered > 0 {
-            let kind = if train.groups.is_empty() { "copies or near copies" } else { "a group or copies" };
-            request.note(format!(
-                "{clustered} images are {kind} of one another; each such set stays in one split"
-            ));
+            let kind = if train.groups.is_empty() {
+                "have a copy or near copy"
+            } else {
+                "share a group or have a copy"
+            };
+            request.note(format!("{clustered} images {kind}; each such set stays in one split"));
         }
     }
     pool.apply(&mut train.examples, &validation, &test)
@@ -251,10 +212,9 @@ fn make_missing(
 fn report_overlap(train: &Part, other: &Part, split: Split, near_copies: bool, request: &Request) {
     let both = |of: fn(&Part) -> Vec<u64>| [of(train), of(other)].concat();
     let fingerprints = both(|part| copies::fingerprints(&part.examples));
-    let mut clusters = splitting::exact_clusters(&fingerprints, &both(|part| part.groups.clone()));
+    let mut clusters = Clusters::of_equals(&fingerprints, &both(|part| part.groups.clone()));
     if near_copies {
-        let mut thumbnails = copies::thumbnails(&train.examples);
-        thumbnails.extend(copies::thumbnails(&other.examples));
+        let thumbnails: Vec<_> = [train, other].iter().flat_map(|part| thumbnails(&part.examples)).collect();
         clusters.join_copies(
             &thumbnails,
             &fingerprints,
@@ -268,7 +228,7 @@ fn report_overlap(train: &Part, other: &Part, split: Split, near_copies: bool, r
     if overlap > 0 {
         let grouped = if train.groups.is_empty() { "" } else { ", or share a group with one" };
         request.note(format!(
-            "the splits overlap: {overlap} of the {} {split} images are copies of a training image{grouped}; \
+            "the splits overlap: {overlap} of the {} {split} images are copies or near copies of a training image{grouped}; \
              the splits are kept as supplied, so the {split} error may look better than it is",
             other.examples.len()
         ));

@@ -1,12 +1,13 @@
 //! The images to score a trained model on.
 
+use super::copies::{self, Clusters};
 use super::dataset::{Dataset, WholeDataset};
 use super::error::{DataError, Result, counted, some_of};
 use super::examples::{Examples, ImageShape};
 use super::record::{DataRecord, Memory, Origin};
 use super::settings::DataSettings;
 use super::source::{Contents, DataEvent, Part, Provenance, Request, Source, Split};
-use super::{copies, splitting};
+use super::thumbnail::thumbnails;
 use rayon::prelude::*;
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -122,7 +123,7 @@ impl Scoring<'_> {
         let overlap = seen.iter().filter(|&&seen| seen).count();
         if overlap > 0 && self.current().is_ok_and(|current| memory.describes(&current)) {
             self.request.note(format!(
-                "the splits overlap: {overlap} of the {} test images are copies of a training or validation image; \
+                "the splits overlap: {overlap} of the {} test images are copies or near copies of a training or validation image; \
                  the test split is kept as supplied, so its error may look better than it is",
                 seen.len()
             ));
@@ -146,7 +147,8 @@ impl Scoring<'_> {
             fingerprints.iter().map(|&fingerprint| memory.test.contains(fingerprint)).collect();
         if !new.is_empty() {
             let seen = seen_by(&memory, &part, &fingerprints);
-            let mut clusters = splitting::clusters(&part, &fingerprints, true);
+            let mut clusters = Clusters::of_equals(&fingerprints, &part.groups);
+            clusters.join_copies(&thumbnails(&part.examples), &fingerprints, part.examples.labels());
             let tainted: HashSet<usize> =
                 (0..seen.len()).filter(|&image| seen[image]).map(|image| clusters.root(image)).collect();
             new.iter().for_each(|&image| in_test[image] = !tainted.contains(&clusters.root(image)));
@@ -171,7 +173,7 @@ impl Scoring<'_> {
 
 /// For each image, whether the model was trained or validated on it or on a copy of it.
 fn seen_by(memory: &Memory, part: &Part, fingerprints: &[u64]) -> Vec<bool> {
-    let thumbnails = if memory.has_sketches() { copies::thumbnails(&part.examples) } else { Vec::new() };
+    let thumbnails = if memory.has_sketches() { thumbnails(&part.examples) } else { Vec::new() };
     let seen = |(image, &fingerprint): (usize, &u64)| {
         !memory.test.contains(fingerprint)
             && (memory.has_seen(fingerprint)

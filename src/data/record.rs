@@ -1,14 +1,12 @@
 //! What a trained model remembers of its data. It holds no path, no time and nothing of a supplied test split.
 
-use super::copies::{self, Thumbnail};
+use super::copies;
 use super::dataset::Dataset;
 use super::settings::DataSettings;
+use super::thumbnail::{self, Sketch, Thumbnail, thumbnails};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
-
-/// Sketches of copies differ in at most this many of their 48 bits.
-const SKETCH_RADIUS: u32 = 4;
 
 /// Lets [`load_split`](super::load_split) tell, by content, which images a model has seen.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,33 +37,19 @@ pub(super) struct Memory {
     pub validation: Hashes,
     /// Empty unless the test split was made here.
     pub test: Hashes,
-    /// Perceptual hashes of the training and validation images, where those tell images apart.
-    sketches: Hashes,
+    /// Of the training and validation images, where sketches tell them apart.
+    sketches: Sketches,
     /// The overlap that a supplied test split had from the start.
     copies_in_test: usize,
 }
 
 impl Memory {
     pub fn of(dataset: &Dataset) -> Self {
-        let mut sketches = Vec::new();
-        if dataset.image_files {
-            for examples in [&dataset.train, &dataset.validation] {
-                sketches.par_extend(copies::thumbnails(examples).par_iter().map(Thumbnail::sketch));
-            }
-            // No validation image is a copy of a training image, so matches between them are false alarms.
-            // Simple drawings and digits raise many.
-            let (train, validation) = sketches.split_at(dataset.train.len());
-            let sample: Vec<u64> =
-                validation.iter().copied().step_by(validation.len().div_ceil(1000).max(1)).collect();
-            if 50 * sample.par_iter().filter(|&&sketch| resembles(train, sketch)).count() > sample.len() {
-                sketches.clear();
-            }
-        }
         Self {
             train: Hashes::new(copies::fingerprints(&dataset.train)),
             validation: Hashes::new(copies::fingerprints(&dataset.validation)),
             test: Hashes::new(dataset.held_out.clone()),
-            sketches: Hashes::new(sketches),
+            sketches: if dataset.image_files { Sketches::of(dataset) } else { Sketches::new(Vec::new()) },
             copies_in_test: dataset.copies_in_test,
         }
     }
@@ -88,12 +72,47 @@ impl Memory {
 
     /// Whether the model has seen an image that looks like this one, even if that image is gone.
     pub fn has_seen_copy_of(&self, thumbnail: &Thumbnail) -> bool {
-        resembles(&self.sketches.0, thumbnail.sketch())
+        thumbnail::has_copy(&self.sketches.0, &thumbnail.sketch())
     }
 }
 
-fn resembles(sketches: &[u64], sketch: u64) -> bool {
-    sketches.iter().any(|other| (other ^ sketch).count_ones() <= SKETCH_RADIUS)
+/// Sorted by brightness, and stored as base64.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+struct Sketches(Vec<Sketch>);
+
+impl Sketches {
+    fn new(mut sketches: Vec<Sketch>) -> Self {
+        sketches.sort_by_cached_key(|sketch| (thumbnail::brightness(sketch).to_bits(), *sketch));
+        Self(sketches)
+    }
+
+    /// No validation image is a copy of a training image, so matches between the two are false alarms.
+    /// Digits and simple drawings raise more than one in a hundred, and then no sketches are kept.
+    fn of(dataset: &Dataset) -> Self {
+        let sketches = |examples| thumbnails(examples).iter().map(Thumbnail::sketch).collect::<Vec<_>>();
+        let (train, validation) = (Self::new(sketches(&dataset.train)), sketches(&dataset.validation));
+        let alarms = validation.par_iter().filter(|sketch| thumbnail::has_copy(&train.0, sketch)).count();
+        Self::new(if alarms > validation.len().div_ceil(100) {
+            Vec::new()
+        } else {
+            [train.0, validation].concat()
+        })
+    }
+}
+
+impl From<Sketches> for String {
+    fn from(sketches: Sketches) -> Self {
+        BASE64_STANDARD.encode(sketches.0.as_flattened())
+    }
+}
+
+impl TryFrom<String> for Sketches {
+    type Error = base64::DecodeError;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Ok(Self::new(BASE64_STANDARD.decode(text)?.as_chunks().0.to_vec()))
+    }
 }
 
 /// A sorted list of 48-bit hashes, stored as base64.

@@ -27,8 +27,10 @@ pub(super) fn workable_size(stored: ImageSize) -> ImageSize {
     ImageSize { width: scaled(stored.width), height: scaled(stored.height) }
 }
 
+/// Lossy formats tint a grey image by a level or two, which is not colour.
 pub(super) fn has_colour(pixels: &[u8], channels: usize) -> bool {
-    channels >= 3 && pixels.chunks_exact(channels).any(|pixel| pixel[0] != pixel[1] || pixel[1] != pixel[2])
+    let is_coloured = |pixel: &[u8]| pixel[0].abs_diff(pixel[1]).max(pixel[1].abs_diff(pixel[2])) > 2;
+    channels >= 3 && pixels.chunks_exact(channels).any(is_coloured)
 }
 
 /// Lays an image with an alpha channel (two or four channels) on white, as a viewer does.

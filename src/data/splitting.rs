@@ -3,24 +3,8 @@
 use super::copies::{self, Clusters};
 use super::examples::Examples;
 use super::source::Part;
+use super::thumbnail::thumbnails;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
-
-/// Clusters of the images that have the same pixels or the same group.
-pub(super) fn exact_clusters(fingerprints: &[u64], groups: &[u64]) -> Clusters {
-    let mut clusters = Clusters::singletons(fingerprints.len());
-    clusters.join_equal(fingerprints);
-    clusters.join_equal(groups);
-    clusters
-}
-
-/// The images of a part in clusters that must stay on one side: copies, and shots of one object.
-pub(super) fn clusters(part: &Part, fingerprints: &[u64], near_copies: bool) -> Clusters {
-    let mut clusters = exact_clusters(fingerprints, &part.groups);
-    if near_copies {
-        clusters.join_copies(&copies::thumbnails(&part.examples), fingerprints, part.examples.labels());
-    }
-    clusters
-}
 
 struct Cluster {
     images: Vec<usize>,
@@ -28,16 +12,48 @@ struct Cluster {
     classes: Vec<(usize, usize)>,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Pass {
+    Fits,
+    ComesCloser,
+    AddsAClass,
+}
+
+impl Pass {
+    /// Whether to hold `cluster` out, given how many images of each class are `taken` and `wanted`.
+    fn takes(self, cluster: &Cluster, taken: &[usize], wanted: &[f64]) -> bool {
+        let mut classes =
+            cluster.classes.iter().map(|&(class, count)| (count as f64, taken[class] as f64, wanted[class]));
+        let gain = |(count, taken, wanted): (f64, f64, f64)| {
+            ((taken - wanted).powi(2) - (taken + count - wanted).powi(2)) / wanted
+        };
+        match self {
+            Self::Fits => classes.all(|(count, taken, wanted)| taken + count <= wanted),
+            Self::ComesCloser => classes.map(gain).sum::<f64>() > 0.0,
+            Self::AddsAClass => classes.any(|(_, taken, _)| taken == 0.0),
+        }
+    }
+}
+
 /// The clusters that are not yet held out, in a random order that depends only on their pixels and the seed.
 pub(super) struct Pool {
     clusters: Vec<Cluster>,
     classes: usize,
+    /// How many images have a copy or share a group.
+    pub clustered_images: usize,
 }
 
 impl Pool {
     pub fn new(part: &Part, classes: usize, seed: u64, near_copies: bool) -> Self {
         let (fingerprints, labels) = (copies::fingerprints(&part.examples), part.examples.labels());
-        let mut forest = clusters(part, &fingerprints, near_copies);
+        let mut forest = Clusters::of_equals(&fingerprints, &part.groups);
+        let suspects = match near_copies {
+            true => forest.join_copies(&thumbnails(&part.examples), &fingerprints, labels),
+            false => Vec::new(),
+        };
+        let clustered_images = (0..labels.len()).filter(|&image| forest.size(image) > 1).count();
+        forest.join_suspects(&suspects, labels, &part.examples.class_counts(classes));
+
         let rank = |image: usize| {
             (xxh3_64_with_seed(&fingerprints[image].to_le_bytes(), seed), labels[image], image)
         };
@@ -61,12 +77,7 @@ impl Pool {
         let order =
             |cluster: &Cluster| xxh3_64_with_seed(&fingerprints[cluster.images[0]].to_le_bytes(), !seed);
         clusters.sort_by_cached_key(order);
-        Self { clusters, classes }
-    }
-
-    /// How many images share their cluster with another.
-    pub fn clustered_images(&self) -> usize {
-        self.clusters.iter().map(|cluster| cluster.images.len()).filter(|&images| images > 1).sum()
+        Self { clusters, classes, clustered_images }
     }
 
     /// Takes about `fraction` of each class, and at least one image of it, while `spare` of its clusters remain.
@@ -85,24 +96,15 @@ impl Pool {
         let wanted: Vec<f64> = shares.collect();
         let (mut taken, mut held) = (vec![0; self.classes], Vec::new());
 
-        let comes_closer = |cluster: &Cluster, taken: &[usize]| {
-            let gain = |&(class, count): &(usize, usize)| {
-                let miss = |taken: usize| (taken as f64 - wanted[class]).powi(2) / wanted[class];
-                miss(taken[class]) - miss(taken[class] + count)
-            };
-            cluster.classes.iter().map(gain).sum::<f64>() > 0.0
-        };
-        let adds_a_class =
-            |cluster: &Cluster, taken: &[usize]| cluster.classes.iter().any(|&(class, _)| taken[class] == 0);
-        for last_resort in [false, true] {
+        // Clusters that fit the shares come first; then, smallest first, those that overshoot them.
+        for pass in [Pass::Fits, Pass::ComesCloser, Pass::AddsAClass] {
             let mut order: Vec<usize> = (0..self.clusters.len()).collect();
-            if last_resort {
+            if pass != Pass::Fits {
                 order.sort_by_key(|&index| self.clusters[index].images.len());
             }
             for index in order {
                 let cluster = &mut self.clusters[index];
-                let helps =
-                    if last_resort { adds_a_class(cluster, &taken) } else { comes_closer(cluster, &taken) };
+                let helps = pass.takes(cluster, &taken, &wanted);
                 if helps && cluster.classes.iter().all(|&(class, _)| remaining[class] > spare) {
                     for &(class, count) in &cluster.classes {
                         taken[class] += count;

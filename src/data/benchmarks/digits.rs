@@ -31,28 +31,37 @@ pub(super) fn read(range: Range<usize>) -> (Vec<u8>, Vec<u32>) {
     (pixels, labels[range].iter().map(|&label| label.into()).collect())
 }
 
-/// Turns an image about its centre, with bilinear interpolation.
+/// Turns an image about its centre. Cubic interpolation keeps the official contrast, which bilinear blurs away.
 pub(super) fn rotate(image: &mut [u8], angle: f64) {
     // A black border, wide enough that no turned corner reaches past it.
-    const MARGIN: usize = 8;
+    const MARGIN: usize = 9;
     const PADDED: usize = SIDE + 2 * MARGIN;
-    let mut padded = [[0u8; PADDED]; PADDED];
-    for (to, from) in padded[MARGIN..].iter_mut().zip(image.chunks_exact(SIDE)) {
-        to[MARGIN..][..SIDE].copy_from_slice(from);
+    let mut padded = [[0.0; PADDED]; PADDED];
+    for (at, &value) in image.iter().enumerate() {
+        padded[MARGIN + at / SIDE][MARGIN + at % SIDE] = f32::from(value);
     }
     // The platform's own sine differs between machines in its last bit.
-    let (sin, cos) = libm::sincos(angle);
-    let centre = (SIDE - 1) as f64 / 2.0;
+    let (sin, cos) = libm::sincosf(angle as f32);
+    let centre = (SIDE - 1) as f32 / 2.0;
     for (at, pixel) in image.iter_mut().enumerate() {
-        let (dx, dy) = ((at % SIDE) as f64 - centre, (at / SIDE) as f64 - centre);
-        let (x, y) =
-            (cos * dx - sin * dy + centre + MARGIN as f64, sin * dx + cos * dy + centre + MARGIN as f64);
-        let (left, top) = (x as u32, y as u32);
-        let mix = |a: f64, b: f64, share: f64| a + (b - a) * share;
-        let along = |row: u32| {
-            let pair = &padded[row as usize][left as usize..];
-            mix(pair[0].into(), pair[1].into(), x - f64::from(left))
+        let (dx, dy) = ((at % SIDE) as f32 - centre, (at / SIDE) as f32 - centre);
+        let (left, across) = taps(cos * dx - sin * dy + centre + MARGIN as f32);
+        let (top, down) = taps(sin * dx + cos * dy + centre + MARGIN as f32);
+        let rows = &padded[top..top + 4];
+        let column = |x: usize| {
+            rows.iter().zip(down).map(|(row, weight)| row[left..left + 4][x] * weight).sum::<f32>()
         };
-        *pixel = (mix(along(top), along(top + 1), y - f64::from(top)) + 0.5) as u8;
+        *pixel = ((0..4).map(|x| column(x) * across[x]).sum::<f32>() + 0.5) as u8;
     }
+}
+
+/// The first of the four pixels around a position, and their weights in Mitchell and Netravali's filter.
+fn taps(position: f32) -> (usize, [f32; 4]) {
+    const B: f32 = 0.15;
+    const C: f32 = (1.0 - B) / 2.0;
+    let near = |t: f32| ((2.0 - 1.5 * B - C) * t + (2.0 * B + C - 3.0)) * t * t + (1.0 - B / 3.0);
+    let far = |t: f32| ((B / 6.0 + C) * t - C) * t * t;
+    let whole = position as u32;
+    let part = position - whole as f32;
+    (whole as usize - 1, [far(1.0 - part), near(part), near(1.0 - part), far(part)])
 }

@@ -183,3 +183,7 @@ impl Cache {
         Ok(())
     }
 }
+
+#[cfg(test)]
+#[path = "download_tests.rs"]
+mod tests;

@@ -71,23 +71,24 @@ pub(super) fn region(image: &mut [u8], dice: &mut Dice) -> bool {
     convex
 }
 
-/// The intersection of random half-planes, each of which is the last with probability `stop`.
+/// The intersection of random half-planes, each of which is the last with probability `stop`. One that leaves
+/// too few pixels is drawn again, which is the reading of the recipe that gives both classes the same mean area.
 fn convex_region(dice: &mut Dice, stop: f64, least_pixels: u32) -> Region {
-    const FULL_ROW: u32 = (1 << SIDE) - 1;
-    let mut region = [FULL_ROW; SIDE];
+    let mut region = [(1 << SIDE) - 1; SIDE];
     loop {
         let (x, y) = (dice.unit() * SIDE as f64 - 0.5, dice.unit() * SIDE as f64 - 0.5);
         let (sin, cos) = libm::sincos(dice.angle());
         let slope = sin / cos;
-        for (row, pixels) in region.iter_mut().enumerate() {
+        let cut: Region = std::array::from_fn(|row| {
             let edge = x - (row as f64 - y) * slope;
             let left_of_edge = (1 << ((edge + 1.0) as u32).min(SIDE as u32)) - 1;
-            *pixels &= if cos > 0.0 { !left_of_edge } else { left_of_edge };
-        }
-        if region.iter().map(|row| row.count_ones()).sum::<u32>() < least_pixels {
-            region = [FULL_ROW; SIDE];
-        } else if dice.unit() < stop {
-            return region;
+            region[row] & if cos > 0.0 { !left_of_edge } else { left_of_edge }
+        });
+        if cut.iter().map(|row| row.count_ones()).sum::<u32>() >= least_pixels {
+            region = cut;
+            if dice.unit() < stop {
+                return region;
+            }
         }
     }
 }

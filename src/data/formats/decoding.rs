@@ -5,11 +5,16 @@ use crate::data::files::Entry;
 use crate::data::scaling::OVERSAMPLING;
 use crate::data::{ImageShape, ImageSize, limits};
 use image::metadata::Orientation;
-use image::{DynamicImage, GrayImage, ImageDecoder, ImageReader, RgbImage};
+use image::{
+    DynamicImage, GrayImage, ImageBuffer, ImageDecoder, ImageError, ImageFormat, ImageReader, RgbImage,
+};
 use libjpeg_turbo_rs::{Decoder, PixelFormat, ScalingFactor};
 use std::error::Error;
 use std::io::Cursor;
 use std::panic;
+use tiff::ColorType;
+use tiff::decoder::DecodingResult;
+use tiff::tags::Tag;
 
 type Decoding<T> = std::result::Result<T, Box<dyn Error>>;
 
@@ -23,17 +28,27 @@ pub(super) struct Picture {
 
 /// The size of the upright image, from its header.
 pub(super) fn size(entry: &Entry) -> Result<ImageSize> {
-    with_bytes(
-        entry,
-        |bytes| Ok(if is_jpeg(bytes) { open_jpeg(bytes)?.1 } else { open_other(bytes)?.1 }.size),
-    )
+    with_bytes(entry, |bytes| {
+        let upright = match open_grey_tiff(bytes)? {
+            Some((_, upright)) => upright,
+            None if is_jpeg(bytes) => open_jpeg(bytes)?.1,
+            None => open_other(bytes)?.1,
+        };
+        Ok(upright.size)
+    })
 }
 
 /// Decodes an image that will be scaled to `target`.
 pub(super) fn decode(entry: &Entry, target: ImageSize) -> Result<Picture> {
     with_bytes(entry, |bytes| {
-        let (mut image, upright) =
-            if is_jpeg(bytes) { decode_jpeg(bytes, target)? } else { decode_other(bytes)? };
+        let (mut image, upright) = match open_grey_tiff(bytes)? {
+            Some((decoder, upright)) => (decode_grey_tiff(decoder)?, upright),
+            None if is_jpeg(bytes) => decode_jpeg(bytes, target)?,
+            None => {
+                let (decoder, upright) = open_other(bytes)?;
+                (DynamicImage::from_decoder(decoder)?, upright)
+            }
+        };
         image.apply_orientation(upright.orientation);
         let (channels, width, height) = (image.color().channel_count(), image.width(), image.height());
         let pixels = match channels {
@@ -47,9 +62,20 @@ pub(super) fn decode(entry: &Entry, target: ImageSize) -> Result<Picture> {
     })
 }
 
-/// Whether the content is HEIC, AVIF or GIF, whatever the name says.
+/// Whether a file that did not decode is sound but of an unsupported kind, such as HEIC named `.jpg`.
 pub(super) fn is_foreign(entry: &Entry) -> bool {
-    entry.bytes(8).is_ok_and(|start| start.ends_with(b"ftyp") || start.starts_with(b"GIF8"))
+    // A damaged PNG, BMP or WebP can pass for an unsupported kind too.
+    let is_sound_kind =
+        |bytes: &[u8]| matches!(image::guess_format(bytes), Ok(ImageFormat::Tiff | ImageFormat::Gif));
+    let is_unsupported = |bytes: &[u8]| {
+        if is_jpeg(bytes) || open_grey_tiff(bytes)?.is_some() {
+            return Ok(false);
+        }
+        let failure = open_other(bytes).err().and_then(|failure| failure.downcast::<ImageError>().ok());
+        Ok(bytes.get(4..8) == Some(b"ftyp")
+            || matches!(failure.as_deref(), Some(ImageError::Unsupported(_))) && is_sound_kind(bytes))
+    };
+    with_bytes(entry, is_unsupported).unwrap_or(false)
 }
 
 fn with_bytes<T>(entry: &Entry, decode: impl Fn(&[u8]) -> Decoding<T> + panic::RefUnwindSafe) -> Result<T> {
@@ -132,7 +158,43 @@ fn open_other(bytes: &[u8]) -> Decoding<(impl ImageDecoder, Upright)> {
     Ok((decoder, upright))
 }
 
-fn decode_other(bytes: &[u8]) -> Decoding<(DynamicImage, Upright)> {
-    let (decoder, upright) = open_other(bytes)?;
-    Ok((DynamicImage::from_decoder(decoder)?, upright))
+type TiffDecoder<'a> = tiff::decoder::Decoder<Cursor<&'a [u8]>>;
+
+/// The TIFFs that `tiff` reads and `image` does not pass on: grey with alpha, and grey floats. None for all else.
+fn open_grey_tiff(bytes: &[u8]) -> Decoding<Option<(TiffDecoder<'_>, Upright)>> {
+    let Ok(mut decoder) = TiffDecoder::new(Cursor::new(bytes)) else { return Ok(None) };
+    let is_float = decoder.get_tag_unsigned::<u16>(Tag::SampleFormat).is_ok_and(|format| format == 3);
+    match decoder.colortype() {
+        Ok(ColorType::Multiband { bit_depth: 8 | 16, num_samples: 2 }) => {}
+        Ok(ColorType::Gray(32 | 64)) if is_float => {}
+        _ => return Ok(None),
+    }
+    let (width, height) = decoder.dimensions()?;
+    let orientation = decoder.get_tag_unsigned(Tag::Orientation).ok().and_then(Orientation::from_exif);
+    let upright =
+        Upright::new(width as usize, height as usize, orientation.unwrap_or(Orientation::NoTransforms))?;
+    Ok(Some((decoder, upright)))
+}
+
+fn decode_grey_tiff(mut decoder: TiffDecoder) -> Decoding<DynamicImage> {
+    let (width, height) = decoder.dimensions()?;
+    let from_floats = |values: Vec<f32>| {
+        let brightest = values.iter().copied().fold(0.0, f32::max);
+        let scale = if brightest <= 1.0 { 255.0 } else { 255.0 / brightest.max(255.0) };
+        GrayImage::from_raw(width, height, values.iter().map(|value| (value * scale + 0.5) as u8).collect())
+    };
+    let image = match decoder.read_image()? {
+        DecodingResult::U8(values) => {
+            ImageBuffer::from_raw(width, height, values).map(DynamicImage::ImageLumaA8)
+        }
+        DecodingResult::U16(values) => {
+            ImageBuffer::from_raw(width, height, values).map(DynamicImage::ImageLumaA16)
+        }
+        DecodingResult::F32(values) => from_floats(values).map(DynamicImage::from),
+        DecodingResult::F64(values) => {
+            from_floats(values.into_iter().map(|value| value as f32).collect()).map(DynamicImage::from)
+        }
+        _ => None,
+    };
+    Ok(image.ok_or("the TIFF is incomplete")?)
 }

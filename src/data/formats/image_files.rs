@@ -1,35 +1,20 @@
 //! Data sets with a file for each image, labelled by its folder or by a CSV.
 
 use super::folders::{self, Item};
-use super::{decoding, label_table, naming, table};
+use super::{decoding, label_table, naming, pictures, table};
 use crate::data::error::{DataError, Result, counted, some_of};
 use crate::data::files::Entry;
 use crate::data::source::{Contents, DataEvent, Part, Request, Split};
 use crate::data::{Examples, ImageShape, ImageSize, limits, scaling};
 use rayon::prelude::*;
 use regex_lite::Regex;
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use xxhash_rust::xxh3::xxh3_64;
 
-const READABLE: [&str; 10] = ["png", "jpg", "jpeg", "jpe", "jfif", "bmp", "dib", "webp", "tif", "tiff"];
-const FOREIGN: [&str; 20] = [
-    "heic", "heif", "hif", "avif", "jxl", "jp2", "gif", "ppm", "pgm", "pbm", "tga", "dcm", "dng", "cr2",
-    "cr3", "nef", "arw", "orf", "raf", "rw2",
-];
 /// How many headers are read to find the typical size.
 const SIZE_SAMPLE: usize = 101;
-
-pub(super) fn is_picture_name(name: &str) -> bool {
-    name.rsplit_once('.').is_some_and(|(_, extension)| {
-        READABLE.iter().chain(&FOREIGN).any(|known| known.eq_ignore_ascii_case(extension))
-    })
-}
-
-pub(super) fn is_picture(entry: &Entry) -> bool {
-    is_picture_name(&entry.name)
-}
 
 /// `named_table` is the CSV that the user gave as the data set, if they gave one.
 pub(super) fn read(
@@ -98,18 +83,9 @@ fn labelled_items<'a>(
     named_table: Option<&str>,
     request: &Request,
 ) -> Result<Vec<Item<'a>>> {
-    let (pictures, others): (Vec<&Entry>, Vec<&Entry>) = entries.iter().partition(|entry| is_picture(entry));
-    // A conversion leaves the originals beside their copies, as phones do with raw files.
-    let without_extension = |entry: &Entry| format!("{}/{}", entry.folder(), entry.stem());
-    let converted: HashSet<String> = pictures
-        .iter()
-        .filter(|entry| entry.has_extension(&READABLE))
-        .map(|entry| without_extension(entry))
-        .collect();
-    let is_original =
-        |entry: &&Entry| entry.has_extension(&FOREIGN) && converted.contains(&without_extension(entry));
-    let pictures: Vec<&Entry> = pictures.into_iter().filter(|entry| !is_original(entry)).collect();
-
+    let (pictures, others): (Vec<&Entry>, Vec<&Entry>) =
+        entries.iter().partition(|entry| pictures::is_picture(entry));
+    let pictures = pictures::without_converted(pictures);
     let mut items = folders::describe(&pictures);
     label_table::apply(entries, named_table, &mut items, request)?;
     let (items, unlabelled): (Vec<Item>, Vec<Item>) =
@@ -121,9 +97,9 @@ fn labelled_items<'a>(
         );
         return Err(DataError::file(path.display(), problem));
     }
-    refuse_foreign(
+    pictures::refuse(
         path,
-        items.iter().map(|item| item.entry).filter(|entry| entry.has_extension(&FOREIGN)).collect(),
+        items.iter().map(|item| item.entry).filter(|entry| pictures::is_named_foreign(entry)).collect(),
     )?;
     if !unlabelled.is_empty() {
         let names = some_of(unlabelled.iter().map(|item| &item.entry.name));
@@ -139,30 +115,6 @@ fn labelled_items<'a>(
         ));
     }
     Ok(items)
-}
-
-/// Skipping these would train on a part of the user's images, so they end the run.
-fn refuse_foreign(path: &Path, foreign: Vec<&Entry>) -> Result<()> {
-    let Some(first) = foreign.first() else { return Ok(()) };
-    let extensions: BTreeSet<String> = foreign.iter().map(|entry| entry.stem_and_extension().1).collect();
-    let patterns: Vec<String> =
-        extensions.iter().map(|extension| format!("-iname '*.{extension}'")).collect();
-    let (before, folder) = match first.path_on_disk() {
-        Some(file) => ("", file.ancestors().nth(first.name.split('/').count()).unwrap_or(path)),
-        None => ("unpack the archive, go into its folder and ", Path::new(".")),
-    };
-    // With `./` in front, no folder's name can pass for an option.
-    let folder =
-        Path::new(".").join(folder).components().collect::<std::path::PathBuf>().display().to_string();
-    let problem = format!(
-        "has {} in a format that evocnn cannot read, such as {}. To convert them with ImageMagick, {before}run:\n  \
-         find {} -type f \\( {} \\) -exec mogrify -format jpg {{}} +",
-        counted(foreign.len(), "image"),
-        first.name,
-        shlex::try_quote(&folder).unwrap_or_default(),
-        patterns.join(" -o ")
-    );
-    Err(DataError::file(path.display(), problem))
 }
 
 /// Counts the test files that are byte for byte another split's. Only files of equal size are read.
@@ -274,7 +226,7 @@ fn readable(
 ) -> Result<Vec<usize>> {
     const NAMED: usize = 20;
     let (good, bad): (Vec<usize>, Vec<usize>) = (0..items.len()).partition(|&index| outcomes[index].is_ok());
-    refuse_foreign(
+    pictures::refuse(
         path,
         bad.iter().map(|&index| items[index].entry).filter(|entry| decoding::is_foreign(entry)).collect(),
     )?;

@@ -2,6 +2,7 @@
 
 use super::folders::{self, Item};
 use super::naming;
+use super::pictures::is_picture_name;
 use super::table::{self, Table};
 use crate::data::classes::class_name;
 use crate::data::error::{DataError, Result, counted, some_of};
@@ -72,17 +73,14 @@ impl<'a> Columns<'a> {
         // Row numbers and labels can look like the names `0.png` and `1.png`, so names with an extension win.
         let evidence = |&column: &usize| {
             let images: HashSet<usize> = table.sample.iter().filter_map(|row| found(row, column)).collect();
-            let named = |row: &&Vec<String>| {
-                row.get(column).is_some_and(|cell| super::image_files::is_picture_name(cell))
-            };
+            let named = |row: &&Vec<String>| row.get(column).is_some_and(|cell| is_picture_name(cell));
             (!images.is_empty(), table.sample.iter().filter(named).count(), images.len())
         };
         let Some(file) = (0..table.width()).max_by_key(evidence).filter(|column| evidence(column).0) else {
             return Ok(None);
         };
         let is_data = |row: &Vec<String>| {
-            found(row, file).is_some()
-                || row.get(file).is_some_and(|cell| super::image_files::is_picture_name(cell))
+            found(row, file).is_some() || row.get(file).is_some_and(|cell| is_picture_name(cell))
         };
         let start = table.sample.iter().position(is_data).unwrap_or(0);
         let is_header =

@@ -11,6 +11,7 @@ mod naming;
 mod npy;
 mod npz;
 mod numbers;
+mod pictures;
 mod pixel_table;
 mod table;
 
@@ -48,7 +49,7 @@ pub(super) fn read(path: &Path, request: &Request) -> Result<Contents> {
 
     // A picture or two beside the arrays is a preview, and an array beside many pictures is something else.
     let count = |is_kind: fn(&Entry) -> bool| entries.iter().filter(|entry| is_kind(entry)).count();
-    let (pictures, arrays) = (count(image_files::is_picture), count(holds_arrays));
+    let (pictures, arrays) = (count(pictures::is_picture), count(holds_arrays));
     if pictures > 0 && (pictures > arrays + 2 || arrays + count(is_pixel_table) == 0) {
         image_files::read(path, &entries, None, request)
     } else if count(idx::is_idx) > 0 {

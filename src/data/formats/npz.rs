@@ -26,8 +26,8 @@ pub(super) fn read(path: &Path, entries: &[&Entry], request: &Request) -> Result
         [images, labels] if images.stem() == "arr_0" && labels.stem() == "arr_1" => vec![(images, labels)],
         _ => naming::pair_arrays(&arrays)?,
     } {
-        // An empty array is a split that the file lacks.
-        if Array::open(pair.0, |images| Ok(images.shape.first() != Some(&0)))? {
+        // An empty array is a split that the file lacks. A damaged one fails when its split is read.
+        if Array::open(pair.0, |images| Ok(images.shape.first() != Some(&0))).unwrap_or(true) {
             pairs.push((naming::split_of(pair.0), pair));
         }
     }

@@ -2,6 +2,7 @@
 
 use super::naming;
 use super::numbers::Levels;
+use super::pictures::is_picture_name;
 use super::table::{self, Row, Table};
 use crate::data::classes::class_name;
 use crate::data::collector::{self, Channels, Collector};
@@ -22,7 +23,7 @@ fn numbers_in(row: &[String]) -> usize {
 /// Whether a table holds images itself, rather than the names of their files.
 pub(super) fn holds_pixels(entry: &Entry) -> Result<bool> {
     let table = Table::open(entry)?;
-    let names_a_picture = |cell: &String| super::image_files::is_picture_name(cell);
+    let names_a_picture = |cell: &String| is_picture_name(cell);
     Ok(table.sample.iter().any(|row| numbers_in(row) >= FEWEST_PIXELS)
         && !table.sample.iter().flatten().any(names_a_picture))
 }

@@ -13,7 +13,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 /// How many rows are looked at to find the separator and the header.
 const SAMPLE_ROWS: usize = 24;
-const SEPARATORS: [u8; 4] = *b",;\t|";
+const SEPARATORS: [u8; 5] = *b",;\t| ";
 const LABEL_TITLES: [&str; 12] = [
     "label",
     "labels",
@@ -164,6 +164,10 @@ impl<'a> Table<'a> {
     pub fn open(entry: &'a Entry) -> Result<Self> {
         let mut best: Option<Self> = None;
         for separator in SEPARATORS {
+            // Names have spaces in them, so a space separates only where nothing else does.
+            if separator == b' ' && best.as_ref().is_some_and(|best| best.width() > 1) {
+                break;
+            }
             let mut sample = Vec::new();
             scan(entry, separator, |row| {
                 sample.push((0..row.width()).map(|column| row.cell(column).to_owned()).collect());
