@@ -26,7 +26,13 @@ def idx_values(folder: Path, kind: str, header_bytes: int) -> bytes:
 
 def write_xz(path: Path, content: bytes) -> None:
     # Pixels have no alignment for the coder to exploit (pb=0), and each depends on the one before (lc=4).
-    coder = {"id": lzma.FILTER_LZMA2, "preset": 9 | lzma.PRESET_EXTREME, "dict_size": 1 << 23, "lc": 4, "pb": 0}
+    coder = {
+        "id": lzma.FILTER_LZMA2,
+        "preset": 9 | lzma.PRESET_EXTREME,
+        "dict_size": 1 << 23,
+        "lc": 4,
+        "pb": 0,
+    }
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(lzma.compress(content, check=lzma.CHECK_CRC32, filters=[coder]))
 

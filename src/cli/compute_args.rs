@@ -10,9 +10,8 @@ use strum::VariantNames;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Computing")]
 pub struct ComputeArgs {
-    /// The most cores to use [default: all that this process is allowed]
-    #[arg(long, value_name = "N")]
-    threads: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub threads: Threads,
     /// What products are computed in; auto is bf16 on a CPU that has it
     #[arg(long, value_parser = PossibleValuesParser::new(Precision::VARIANTS))]
     precision: Option<String>,
@@ -27,12 +26,20 @@ pub struct ComputeArgs {
 impl ComputeArgs {
     /// The settings that these flags give.
     pub fn layer(&self) -> evocnn::Result<Layer> {
-        let mut layer = Layer::default();
-        self.assignments.iter().try_for_each(|assignment| layer.assign(assignment))?;
+        let mut layer = Layer::from_assignments(&self.assignments)?;
         layer.set_some("compute.precision", self.precision.clone());
         Ok(layer)
     }
+}
 
+#[derive(clap::Args)]
+pub struct Threads {
+    /// The most cores to use [default: all that this process is allowed]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+}
+
+impl Threads {
     /// Runs `work` inside a pool of `--threads` threads, so that no other thread is ever busy.
     pub fn install<R: Send>(&self, work: impl FnOnce() -> Result<R> + Send) -> Result<R> {
         let allowed = std::thread::available_parallelism().map_or(1, usize::from);

@@ -1,9 +1,13 @@
 //! The flags of every command that reads data.
 
+use std::sync::Mutex;
+
 use evocnn::config::Layer;
 use evocnn::data::{DataEvent, ImageSize};
+use indicatif::ProgressBar;
 
 use super::output::note;
+use super::progress;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Data")]
@@ -28,10 +32,37 @@ impl DataArgs {
 }
 
 /// Shows what happens while data loads.
-pub fn reporter() -> impl Fn(DataEvent) + Sync {
-    |event| {
-        if let DataEvent::Note(text) = event {
-            note(text);
+#[derive(Default)]
+pub struct Reporter {
+    bar: Mutex<Option<ProgressBar>>,
+    notes: Mutex<Vec<String>>,
+}
+
+impl Reporter {
+    pub fn show(&self, event: DataEvent) {
+        let mut bar = self.bar.lock().expect("no earlier panic");
+        let (label, counter, done, total) = match event {
+            DataEvent::Note(text) => {
+                *bar = None;
+                note(&text);
+                return self.notes.lock().expect("no earlier panic").push(text);
+            }
+            DataEvent::Downloading { file, done, total } => {
+                (format!("Downloading {file}"), "{bytes}", done, total)
+            }
+            DataEvent::Decoding { done, total } => {
+                ("Reading".to_owned(), "{pos}/{len} images", done, Some(total))
+            }
+        };
+        if total == Some(done) {
+            *bar = None;
+        } else {
+            bar.get_or_insert_with(|| progress::bar(&label, total.unwrap_or(0), counter)).set_position(done);
         }
+    }
+
+    /// All that the user was told.
+    pub fn into_notes(self) -> Vec<String> {
+        self.notes.into_inner().expect("no earlier panic")
     }
 }

@@ -15,7 +15,7 @@ use serde_json::json;
 use strum::VariantNames;
 
 use super::compute_args::ComputeArgs;
-use super::data_args::{DataArgs, reporter};
+use super::data_args::{DataArgs, Reporter};
 use super::locate;
 use super::output::{Output, count, note, percent, table};
 
@@ -65,7 +65,7 @@ impl Args {
         let mut flags = self.compute.layer()?;
         self.data.apply(&mut flags);
         flags.set_some("data.dataset", self.dataset.clone());
-        self.compute.install(|| self.evaluate(flags))
+        self.compute.threads.install(|| self.evaluate(flags))
     }
 
     fn evaluate(&self, flags: Layer) -> Result<Output> {
@@ -80,8 +80,10 @@ impl Args {
             )))?;
         }
         let engine = settings.compute.engine()?;
+        let reporter = Reporter::default();
+        let report = |event| reporter.show(event);
         let (examples, provenance) =
-            load_split(&settings.data, &info.data, info.input, &info.classes, self.split, &reporter())?;
+            load_split(&settings.data, &info.data, info.input, &info.classes, self.split, &report)?;
         let trained_on =
             self.split == Split::Train || (self.split == Split::Validation && info.trained_on_validation);
         if trained_on && self.split == Split::Validation {

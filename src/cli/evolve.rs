@@ -45,7 +45,7 @@ impl Args {
         flags.set_some("evolution.survival", self.survival.clone());
         flags.set_some("space.max_params", self.max_params.map(toml::Value::try_from).transpose()?);
         flags.set_some("space.max_macs", self.max_macs.map(toml::Value::try_from).transpose()?);
-        self.run.compute.install(|| {
+        self.run.compute.threads.install(|| {
             let start = self.run.start(None, flags)?;
             let search = Search::new(&start.settings, &start.data, start.engine)?;
             let folder = self.run.create_folder(&start)?;

@@ -2,6 +2,7 @@
 
 mod compute_args;
 mod data_args;
+mod datasets;
 mod decode;
 mod eval;
 mod evolve;
@@ -9,12 +10,15 @@ mod locate;
 mod output;
 mod progress;
 mod run_args;
+mod sample;
 mod train;
 
 use std::io::{self, ErrorKind};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+use evocnn::Error;
+use evocnn::data::DataError;
 
 use output::Output;
 
@@ -45,6 +49,11 @@ enum Command {
     Train(train::Args),
     /// Score a trained model
     Eval(eval::Args),
+    /// Draw random networks from a search space, without training them
+    Sample(sample::Args),
+    /// List, show, fetch or export data sets
+    #[command(subcommand)]
+    Datasets(datasets::Command),
 }
 
 pub fn main() -> ExitCode {
@@ -54,6 +63,8 @@ pub fn main() -> ExitCode {
         Command::Decode(args) => args.run(),
         Command::Train(args) => args.run(),
         Command::Eval(args) => args.run(),
+        Command::Sample(args) => args.run(),
+        Command::Datasets(command) => command.run(),
     };
     let Err(error) = result.and_then(|output: Output| Ok(output.print(json)?)) else {
         return ExitCode::SUCCESS;
@@ -62,6 +73,8 @@ pub fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     output::note(format_args!("error: {error:#}"));
-    let is_usage = matches!(error.downcast_ref(), Some(evocnn::Error::Setting(_)));
+    let is_usage =
+        matches!(error.downcast_ref(), Some(Error::Setting(_) | Error::Data(DataError::Setting(_))))
+            || matches!(error.downcast_ref(), Some(DataError::Setting(_)));
     ExitCode::from(if is_usage { 2 } else { 1 })
 }

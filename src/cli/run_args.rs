@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
-use evocnn::Error;
 use evocnn::config::{Layer, Settings};
 use evocnn::data::Dataset;
 use evocnn::genome::{GenomeError, parse_count};
@@ -14,7 +13,7 @@ use evocnn::training::optimizer::OptimizerName;
 use strum::VariantNames;
 
 use super::compute_args::ComputeArgs;
-use super::data_args::{DataArgs, reporter};
+use super::data_args::{DataArgs, Reporter};
 use super::locate::RUNS;
 use super::output::{count, note};
 
@@ -28,8 +27,8 @@ pub struct RunArgs {
     /// A benchmark's name, such as mnist-basic, or a path
     #[arg(long, value_name = "D")]
     pub dataset: Option<String>,
-    /// The settings to start from
-    #[arg(long, value_name = "quick|default|paper|FILE")]
+    /// The settings to start from: quick, default, paper, all-layers, or a TOML file
+    #[arg(long, value_name = "NAME|FILE")]
     config: Option<String>,
     /// Images in each training step
     #[arg(long, value_name = "N", value_parser = counted)]
@@ -76,13 +75,9 @@ impl RunArgs {
     pub fn start(&self, inherited: Option<Layer>, flags: Layer) -> Result<Start> {
         let config = self.config.as_deref().map(Layer::open).transpose()?;
         let mut settings = Settings::from_layers([inherited, config, Some(flags)].into_iter().flatten())?;
-        if settings.data.dataset.is_empty() {
-            Err(Error::Setting(
-                "no data was named; give --dataset a benchmark, such as mnist-basic, or a path".to_owned(),
-            ))?;
-        }
         let engine = settings.resolve()?;
-        let data = Dataset::open(&settings.data, &reporter())?;
+        let reporter = Reporter::default();
+        let data = Dataset::open(&settings.data, &|event| reporter.show(event))?;
         Ok(Start { settings, engine, data })
     }
 

@@ -33,7 +33,7 @@ impl Args {
     pub fn run(self) -> Result<Output> {
         let mut flags = self.run.flags()?;
         flags.set_some("training.epochs", self.epochs);
-        self.run.compute.install(|| {
+        self.run.compute.threads.install(|| {
             let (start, genome) = self.prepare(flags)?;
             let blueprint = genome.blueprint(task(&start)).context("the genome does not fit this data")?;
             check_memory(&blueprint, start.settings.training.batch_size.min(start.data.train.len()))?;

@@ -7,10 +7,11 @@ use toml::{Table, Value};
 use super::Settings;
 use crate::{Error, Result, stored};
 
-const BUILT_IN: [(&str, &str); 3] = [
+const BUILT_IN: [(&str, &str); 4] = [
     ("quick", include_str!("../../configs/quick.toml")),
     ("default", include_str!("../../configs/default.toml")),
     ("paper", include_str!("../../configs/paper.toml")),
+    ("all-layers", include_str!("../../configs/all-layers.toml")),
 ];
 const OPTIMIZERS: &str = include_str!("../../configs/optimizers.toml");
 
@@ -29,7 +30,7 @@ impl Layer {
             Some((_, text)) => Self::parse(name, text),
             None if Path::new(name).exists() => Self::read(Path::new(name)),
             None => Err(Error::Setting(format!(
-                "there is no config {name:?}; expected quick, default, paper or a TOML file"
+                "there is no config {name:?}; expected quick, default, paper, all-layers or a TOML file"
             ))),
         }
     }
@@ -60,15 +61,18 @@ impl Layer {
         }
     }
 
-    /// Takes `key=value`. A value that is not TOML is text.
-    pub fn assign(&mut self, assignment: &str) -> Result<()> {
-        let (key, text) = assignment.split_once('=').ok_or_else(|| {
-            Error::Setting(format!(
-                "--set {assignment:?} has no `=`; expected key=value, such as fitness.epochs=3"
-            ))
-        })?;
-        self.set(key, text.trim().parse().unwrap_or_else(|_| Value::from(text.trim())));
-        Ok(())
+    /// From `key=value` pairs. A value that is not TOML is text.
+    pub fn from_assignments(assignments: &[impl AsRef<str>]) -> Result<Self> {
+        let mut layer = Self::default();
+        for assignment in assignments.iter().map(AsRef::as_ref) {
+            let (key, text) = assignment.split_once('=').ok_or_else(|| {
+                Error::Setting(format!(
+                    "--set {assignment:?} has no `=`; expected key=value, such as fitness.epochs=3"
+                ))
+            })?;
+            layer.set(key, text.trim().parse().unwrap_or_else(|_| Value::from(text.trim())));
+        }
+        Ok(layer)
     }
 
     /// Removes a key of one of the tables.

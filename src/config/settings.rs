@@ -113,9 +113,14 @@ impl Settings {
         self.space.check().map_err(|problem| problem.0)
     }
 
+    /// The seed, which is drawn now if there is none.
+    pub fn resolve_seed(&mut self) -> u64 {
+        *self.seed.get_or_insert_with(|| u64::from(rand::random::<u32>()))
+    }
+
     /// Decides, once, all that was left to chance or to the machine, so that the settings repeat the run.
     pub fn resolve(&mut self) -> Result<Engine> {
-        self.seed.get_or_insert_with(|| u64::from(rand::random::<u32>()));
+        self.resolve_seed();
         self.data = self.data.resolved();
         if self.optimizer.name.needs_f32() {
             if self.compute.precision == Precision::Bf16 {

@@ -1,19 +1,23 @@
 //! Writes a data set as a NumPy archive.
 
 use super::dataset::WholeDataset;
-use super::error::{InFile, Result};
+use super::error::{DataError, InFile, Result};
 use super::source::Split;
 use npyz::{DType, WriteOptions, WriterBuilder};
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Seek, Write};
 use std::path::Path;
 use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};
 
 impl WholeDataset {
     /// Writes `x_train`, `y_train`, `x_val`, `y_val`, `x_test`, `y_test` and `classes`: images as uint8,
-    /// N x H x W x C, and labels as indices into `classes`.
+    /// N x H x W x C, and labels as indices into `classes`. The file must be new: it might be the user's data.
     pub fn write_npz(&self, path: &Path) -> Result<()> {
-        File::create(path).and_then(|file| self.write_arrays(BufWriter::new(file))).in_file(path.display())
+        let file = File::create_new(path).map_err(|cause| {
+            DataError::file(path.display(), format!("cannot be created: {cause}; give --out a new file"))
+        })?;
+        let written = self.write_arrays(BufWriter::new(file));
+        written.inspect_err(|_| drop(fs::remove_file(path))).in_file(path.display())
     }
 
     fn write_arrays(&self, out: impl Write + Seek) -> io::Result<()> {

@@ -5,11 +5,11 @@ use std::fmt;
 use fearless_simd::Level;
 use serde::{Deserialize, Serialize};
 
-use super::adam::{self, AdamStep};
 use super::arithmetic::Single;
 use super::plan::Plan;
 use super::scorer;
 use super::trainer::{Trainer, Workspace};
+use super::update::{self, Update};
 
 /// A level of vector instructions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -111,8 +111,8 @@ impl Cpu {
     }
 
     /// Updates `weights` and both of their moments in one pass.
-    pub fn adam(self, step: AdamStep, weights: &mut [f32], gradient: &[f32], moments: [&mut [f32]; 2]) {
-        dispatch!(self, arithmetic => adam::update(arithmetic, step, weights, gradient, moments))
+    pub fn update(self, update: Update, weights: &mut [f32], gradient: &[f32], moments: [&mut [f32]; 2]) {
+        dispatch!(self, arithmetic => update::apply(arithmetic, update, (weights, gradient, moments)))
     }
 }
 

@@ -10,7 +10,6 @@
 // Register tiles are arrays indexed in step, which compile best, and read best, as counted loops.
 #![allow(clippy::needless_range_loop)]
 
-mod adam;
 mod arithmetic;
 #[cfg(target_arch = "x86_64")]
 mod bf16;
@@ -32,13 +31,13 @@ mod pool;
 mod scorer;
 mod tile;
 mod trainer;
+mod update;
 mod weight_gradient;
 mod window;
 
 #[cfg(test)]
 mod tests;
 
-pub use adam::AdamStep;
 pub use cpu::{Cpu, Instructions};
 pub use dropout::Dropout;
 pub use loss::{Loss, Targets};
@@ -46,4 +45,5 @@ pub use norm::{NORM_EPSILON, SINGLE_VALUE_MOMENTUM};
 pub use pages::zeros;
 pub use plan::{Extent, Operation, Plan, Stage};
 pub use trainer::{Pass, Trainer};
+pub use update::{Rule, Update};
 pub use window::{Axis, Window};

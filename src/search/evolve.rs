@@ -61,16 +61,21 @@ fn key(genome: &Genome) -> u128 {
     xxhash_rust::xxh3::xxh3_128(&serde_json::to_vec(genome).expect("plain data"))
 }
 
+/// The population that a search starts with, before it has proposed anything.
+pub fn first_population(settings: &Settings, data: &Dataset) -> Population {
+    let task = task_of(data.shape(), data.classes.len());
+    let habitat =
+        Habitat::new(settings.space.clone(), task, settings.training.batch_size.min(data.train.len()));
+    // Not the stream that training draws from.
+    Population::new(habitat, settings.evolution.clone(), !settings.seed.unwrap_or_default())
+}
+
 impl<'a> Search<'a> {
     /// Fails, before anything is written, if the space holds no network for the data.
     /// `settings` are resolved, and `engine` is what that gave.
     pub fn new(settings: &'a Settings, data: &'a Dataset, engine: Engine) -> Result<Self> {
         let task = task_of(data.shape(), data.classes.len());
-        let habitat =
-            Habitat::new(settings.space.clone(), task, settings.training.batch_size.min(data.train.len()));
-        // Not the stream that training draws from.
-        let mut population =
-            Population::new(habitat, settings.evolution.clone(), !settings.seed.unwrap_or_default());
+        let mut population = first_population(settings, data);
         let proposals = population.propose()?;
         Ok(Self { settings, data, engine, task, population, proposals, scores: HashMap::new() })
     }

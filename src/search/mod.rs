@@ -8,7 +8,7 @@ mod model;
 mod run_folder;
 
 pub use candidate::Candidate;
-pub use evolve::{Event, Generation, Outcome, Search};
+pub use evolve::{Event, Generation, Outcome, Search, first_population};
 pub use genome_file::GenomeFile;
 pub use model::{Summary, check_memory, train_model};
 pub use run_folder::RunFolder;

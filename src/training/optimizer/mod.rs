@@ -3,10 +3,10 @@
 //! [`Stochastic`] ones take a step for each batch, through Burn's optimiser interface. A [`Descent`] takes one
 //! step for each pass over all training images, on the weights as one vector.
 
-mod adam;
 mod conjugate_gradient;
 mod descent;
 mod newton;
+mod one_pass;
 mod rmsprop_nesterov;
 mod settings;
 mod stochastic;

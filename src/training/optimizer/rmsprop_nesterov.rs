@@ -9,8 +9,8 @@ use burn::tensor::Device;
 
 #[derive(Clone)]
 pub(super) struct RmsPropNesterov {
-    pub rho: f64,
-    pub momentum: f64,
+    pub rho: f32,
+    pub momentum: f32,
     pub epsilon: f32,
 }
 

@@ -8,9 +8,10 @@ use burn::optim::{
 };
 use burn::tensor::Device;
 
-use super::adam::OnePassAdam;
+use super::one_pass::OnePass;
 use super::rmsprop_nesterov::RmsPropNesterov;
 use super::{OptimizerName, OptimizerSettings, decays};
+use crate::kernels::Rule;
 use crate::network::Engine;
 
 pub struct Stochastic {
@@ -22,40 +23,23 @@ pub struct Stochastic {
 /// `adam-sgd` before it has switched.
 struct Switch {
     settings: OptimizerSettings,
+    engine: Engine,
     lowest_loss: f64,
     epochs_since: usize,
 }
 
 impl Stochastic {
     pub(super) fn new(settings: &OptimizerSettings, engine: Engine) -> Self {
-        let OptimizerSettings { name, weight_decay, momentum, beta1, beta2, rho, epsilon, .. } = *settings;
+        let OptimizerSettings { name, weight_decay, .. } = *settings;
         let (l2, decoupled) =
             if name == OptimizerName::Adamw { (0.0, weight_decay) } else { (weight_decay, 0.0) };
-        let (decay, epsilon) = (Decay { l2, decoupled }, epsilon as f32);
-        let optimizer = match (name, engine) {
-            (OptimizerName::Adam | OptimizerName::Adamw | OptimizerName::AdamSgd, Engine::Kernels(cpu)) => {
-                OnePassAdam { cpu, betas: [beta1 as f32, beta2 as f32], epsilon, decay }.into()
-            }
-            (OptimizerName::Adam | OptimizerName::Adamw | OptimizerName::AdamSgd, Engine::Plain) => decay
-                .around(
-                    AdamConfig::new()
-                        .with_beta_1(beta1 as f32)
-                        .with_beta_2(beta2 as f32)
-                        .with_epsilon(epsilon)
-                        .build(),
-                ),
-            (OptimizerName::Adagrad, _) => decay.around(AdaGradConfig::new().with_epsilon(epsilon).build()),
-            (OptimizerName::Rmsprop, _) => decay.around(
-                RmsPropConfig::new().with_alpha(rho as f32).with_momentum(0.0).with_epsilon(epsilon).build(),
-            ),
-            (OptimizerName::RmspropNesterov, _) => decay.around(RmsPropNesterov { rho, momentum, epsilon }),
-            _ => {
-                let velocity =
-                    MomentumConfig { momentum, dampening: 0.0, nesterov: name == OptimizerName::Nesterov };
-                decay.around(SgdConfig::new().with_momentum((momentum > 0.0).then_some(velocity)).build())
-            }
+        let (rule, decay, epsilon) = (rule(settings), Decay { l2, decoupled }, settings.epsilon as f32);
+        let optimizer = match engine {
+            Engine::Kernels(cpu) => OnePass { cpu, rule, epsilon, decay }.into(),
+            Engine::Plain => burns_own(rule, epsilon, decay),
         };
-        let switch = Switch { settings: settings.clone(), lowest_loss: f64::INFINITY, epochs_since: 0 };
+        let switch =
+            Switch { settings: settings.clone(), engine, lowest_loss: f64::INFINITY, epochs_since: 0 };
         Self {
             optimizer,
             learning_rate: settings.learning_rate,
@@ -77,8 +61,43 @@ impl Stochastic {
             let learning_rate = switch.settings.sgd_learning_rate;
             let sgd =
                 OptimizerSettings { name: OptimizerName::Momentum, learning_rate, ..switch.settings.clone() };
-            *self = Self::new(&sgd, Engine::Plain);
+            *self = Self::new(&sgd, switch.engine);
         }
+    }
+}
+
+fn rule(settings: &OptimizerSettings) -> Rule {
+    let (momentum, rho) = (settings.momentum as f32, settings.rho as f32);
+    match settings.name {
+        OptimizerName::Sgd => Rule::Sgd,
+        OptimizerName::Momentum => Rule::Momentum { momentum, nesterov: false },
+        OptimizerName::Nesterov => Rule::Momentum { momentum, nesterov: true },
+        OptimizerName::Adagrad => Rule::Adagrad,
+        OptimizerName::Rmsprop => Rule::RmsProp { rho },
+        OptimizerName::RmspropNesterov => Rule::RmsPropNesterov { rho, momentum },
+        OptimizerName::Adam | OptimizerName::Adamw | OptimizerName::AdamSgd => {
+            Rule::Adam { betas: [settings.beta1 as f32, settings.beta2 as f32] }
+        }
+        OptimizerName::Gd | OptimizerName::Newton | OptimizerName::Cg => {
+            unreachable!("these take whole passes")
+        }
+    }
+}
+
+/// The rule on Burn's plain operations.
+fn burns_own(rule: Rule, epsilon: f32, decay: Decay) -> ModuleOptimizer {
+    match rule {
+        Rule::Sgd => decay.around(SgdConfig::new().build()),
+        Rule::Momentum { momentum, nesterov } => {
+            let velocity = MomentumConfig { momentum: momentum.into(), dampening: 0.0, nesterov };
+            decay.around(SgdConfig::new().with_momentum(Some(velocity)).build())
+        }
+        Rule::Adagrad => decay.around(AdaGradConfig::new().with_epsilon(epsilon).build()),
+        Rule::RmsProp { rho } => decay
+            .around(RmsPropConfig::new().with_alpha(rho).with_momentum(0.0).with_epsilon(epsilon).build()),
+        Rule::RmsPropNesterov { rho, momentum } => decay.around(RmsPropNesterov { rho, momentum, epsilon }),
+        Rule::Adam { betas: [first, second] } => decay
+            .around(AdamConfig::new().with_beta_1(first).with_beta_2(second).with_epsilon(epsilon).build()),
     }
 }
 

@@ -1,22 +1,22 @@
-//! Adam and AdamW on our kernel, which passes over memory once where Burn's passes a dozen times.
+//! A Burn optimiser on our kernel, which passes over memory once where Burn's own pass up to a dozen times.
 
 use burn::Tensor;
 use burn::optim::{AdaptiveMomentumState, Optimizer};
 use burn::tensor::Device;
 
 use super::stochastic::Decay;
-use crate::kernels::{AdamStep, Cpu};
+use crate::kernels::{Cpu, Rule, Update};
 use crate::network::flex;
 
 #[derive(Clone)]
-pub(super) struct OnePassAdam {
+pub(super) struct OnePass {
     pub cpu: Cpu,
-    pub betas: [f32; 2],
+    pub rule: Rule,
     pub epsilon: f32,
     pub decay: Decay,
 }
 
-impl Optimizer for OnePassAdam {
+impl Optimizer for OnePass {
     type State<const D: usize> = AdaptiveMomentumState<D>;
 
     fn step<const D: usize>(
@@ -31,17 +31,17 @@ impl Optimizer for OnePassAdam {
             None => (1, flex::zeros(weights.shape()), flex::zeros(weights.shape())),
         };
         let decay = self.decay.of_rank(D);
-        let step = AdamStep {
+        let update = Update {
+            rule: self.rule,
             number,
             learning_rate: rate as f32,
-            betas: self.betas,
             epsilon: self.epsilon,
             l2: decay.l2 as f32,
             decoupled_decay: decay.decoupled as f32,
         };
         let (mut weights, gradient) = (flex::unwrap(weights), flex::unwrap(gradient));
-        self.cpu.adam(
-            step,
+        self.cpu.update(
+            update,
             weights.storage_mut(),
             gradient.storage(),
             [first.storage_mut(), second.storage_mut()],

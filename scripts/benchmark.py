@@ -1,0 +1,161 @@
+"""Times evocnn's commands beside PyTorch on fresh random networks. docs/performance.md gives the method.
+
+python scripts/benchmark.py --seed 1    # networks drawn by the seed
+python scripts/benchmark.py --fixed     # six fixed networks
+"""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from benchmark_cases import KINDS, Case, fixed_cases, random_cases, size_flag, write_noise
+from common import evocnn, measure, print_header, print_row, settings
+
+# The paper's fitness training: five epochs of mnist-basic.
+TRAINING_IMAGES = 48_000
+EPOCH_SECONDS = 0.15
+MODES = {"auto": [], "f32": ["--precision=f32"], "AVX2": settings({"compute.instructions": "avx2"})}
+MEASURES = [*MODES, "scoring", "memory"]
+# Without these glibc maps and unmaps each large tensor, which slows PyTorch down.
+KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
+AVX2_ONLY = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
+
+
+@dataclass
+class Bench:
+    folder: Path
+    compile: str
+
+    def train(self, case: Case, data: Path, epochs: int, flags: list[str]) -> tuple[float, float, float]:
+        """Images a second, the seconds of a whole training, and peak memory. Leaves the model in `run`."""
+        shutil.rmtree(self.folder / "run", ignore_errors=True)
+        network = [
+            "--arch",
+            case.arch,
+            "--dataset",
+            data,
+            size_flag(case.shape),
+            "--out",
+            self.folder / "run",
+        ]
+        work = ["--epochs", epochs, "--batch-size", case.batch_size, "--threads", case.threads]
+        run = evocnn("train", *network, *work, *flags)
+        fastest = min(run.output["epoch_seconds"][1:])
+        rate = run.output["train_examples"] / fastest
+        return rate, run.seconds - epochs * fastest + TRAINING_IMAGES / rate, run.megabytes
+
+    def pytorch(self, case: Case, data: Path, environment: dict[str, str], **request: object) -> Any:
+        request |= {
+            "arch": case.arch,
+            "data": str(data),
+            "batch_size": case.batch_size,
+            "threads": case.threads,
+        }
+        request = {"compile": self.compile, "training_images": TRAINING_IMAGES, "scores": False} | request
+        cache = {
+            "TORCHINDUCTOR_CACHE_DIR": str(self.folder / "inductor"),
+            "OMP_NUM_THREADS": str(case.threads),
+        }
+        worker = [sys.executable, Path(__file__).with_name("torch_timing.py"), json.dumps(request)]
+        return measure(worker, os.environ | KEEP_MEMORY | cache | environment).output
+
+    def warm_up_compiler(self) -> None:
+        """The first compilation builds headers that later ones reuse, so it is not charged to a network."""
+        case = Case("", "c4k3", (28, 28, 1), 32, 2)
+        data = write_noise(self.folder / "data.npz", case.shape, 32)
+        for environment in ({}, AVX2_ONLY):
+            self.pytorch(case, data, environment, precisions=["f32"], compile="always")
+
+    def compare(self, case: Case) -> dict[str, float]:
+        """How many times better evocnn is by each measure. Prints a row."""
+        data = write_noise(self.folder / "data.npz", case.shape, case.batch_size)
+        steps = round(self.train(case, data, 2, [])[0] * EPOCH_SECONDS / case.batch_size)
+        images = case.batch_size * max(steps, 1)
+        write_noise(data, case.shape, images, max(4 * images, 512))
+        ours = {mode: self.train(case, data, 4, MODES[mode]) for mode in reversed(MODES)}
+        scored = evocnn("eval", self.folder / "run", "--threads", case.threads).output
+        scoring_rate = scored["examples"] / scored["scoring_seconds"]
+
+        native = self.pytorch(case, data, {}, precisions=["bf16", "f32"], scores=True)
+        held = self.pytorch(case, data, AVX2_ONLY, precisions=["f32"])
+        assert held["capability"] == "AVX2"
+        theirs = {"auto": native["bf16"] + native["f32"], "f32": native["f32"], "AVX2": held["f32"]}
+        ratios = {mode: min(map(training_seconds, theirs[mode])) / ours[mode][1] for mode in MODES}
+        ratios["scoring"] = scoring_rate / native["scoring"]["rate"]
+        ratios["memory"] = native["megabytes"] / ours["auto"][2]
+
+        best = min(theirs["auto"], key=training_seconds)
+        macs = evocnn("decode", self.folder / "run").output["macs"]
+        setting = f"{'x'.join(map(str, case.shape))}, {case.batch_size}, {case.threads}"
+        rates = [f"{ours['auto'][0]:,.0f}", f"{6 * macs * ours['auto'][0] / case.threads / 1e9:.0f}"]
+        rival = [f"{best['rate']:,.0f}", best["mode"]]
+        print_row(
+            [
+                case.origin,
+                f"`{case.arch}`",
+                setting,
+                *rates,
+                *rival,
+                *(f"{ratios[it]:.2f}" for it in MEASURES),
+            ]
+        )
+        print(json.dumps({"evocnn": ours, "pytorch": native, "pytorch_avx2": held}), file=sys.stderr)
+        return ratios
+
+    def search_scaling(self, seed: int) -> float:
+        """How many times faster a search is on two threads than on one."""
+        seconds = []
+        for threads in (1, 2):
+            small = ["--config", "quick", "--generations", 4, *settings({"training.epochs": 1})]
+            run = ["--seed", seed, "--threads", threads, "--out", self.folder / f"search-{threads}"]
+            seconds.append(evocnn("evolve", "--dataset", "mnist-basic", *small, *run).seconds)
+        return seconds[0] / seconds[1]
+
+
+def training_seconds(timing: dict[str, float]) -> float:
+    return timing["start_seconds"] + TRAINING_IMAGES / timing["rate"]
+
+
+def summarize(label: str, results: list[dict[str, float]]) -> None:
+    columns = ([ratios[name] for ratios in results] for name in MEASURES)
+    print_row([label, *(f"{statistics.geometric_mean(it):.2f} ({min(it):.2f})" for it in columns)])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--networks", type=int, default=20, help="besides one for each kind of layer")
+    parser.add_argument("--fixed", action="store_true", help="six fixed networks instead of random ones")
+    parser.add_argument(
+        "--compile", choices=["auto", "always", "never"], default="auto", help="torch.compile"
+    )
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(Path(folder), arguments.compile)
+        cases = (
+            fixed_cases()
+            if arguments.fixed
+            else random_cases(arguments.seed, arguments.networks, bench.folder)
+        )
+        if arguments.compile != "never":
+            bench.warm_up_compiler()
+        rates = ["images/s", "GFLOP/s a core", "PyTorch images/s", "its mode"]
+        print_header("space", "network", "input, batch, threads", *rates, *MEASURES)
+        results = [bench.compare(case) for case in cases]
+        print_header("geometric mean (worst)", *MEASURES)
+        summarize(f"all {len(results)}", results)
+        if not arguments.fixed:
+            summarize("default and paper spaces", results[: -len(KINDS)])
+            summarize("one for each kind of layer", results[-len(KINDS) :])
+            print(f"\nA search on two threads against one: {bench.search_scaling(arguments.seed):.2f}")
+
+
+if __name__ == "__main__":
+    main()

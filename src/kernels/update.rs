@@ -1,0 +1,122 @@
+//! An optimiser's update in one pass over memory.
+
+use rayon::prelude::*;
+
+use super::arithmetic::{Arithmetic, vectorized};
+use super::parallel;
+
+const CHUNK: usize = 1 << 13;
+/// Values below this become zero before they decay into subnormal numbers, which are slow.
+const NEGLIGIBLE: f32 = 1e-30;
+
+/// How a gradient becomes a step, as PyTorch defines it.
+#[derive(Clone, Copy, Debug)]
+pub enum Rule {
+    Sgd,
+    Momentum {
+        momentum: f32,
+        nesterov: bool,
+    },
+    Adagrad,
+    RmsProp {
+        rho: f32,
+    },
+    /// Not in PyTorch: RMSProp's steps under Nesterov momentum.
+    RmsPropNesterov {
+        rho: f32,
+        momentum: f32,
+    },
+    Adam {
+        betas: [f32; 2],
+    },
+}
+
+/// The coefficients of one update.
+#[derive(Clone, Copy, Debug)]
+pub struct Update {
+    pub rule: Rule,
+    /// Counts from 1.
+    pub number: usize,
+    pub learning_rate: f32,
+    pub epsilon: f32,
+    /// The share of each weight that is added to its gradient.
+    pub l2: f32,
+    /// The share of each weight that is removed for each unit of learning rate (AdamW).
+    pub decoupled_decay: f32,
+}
+
+/// Weights, their gradient, and their two moments. A rule never touches a moment that it does not have.
+pub type Slices<'a> = (&'a mut [f32], &'a [f32], [&'a mut [f32]; 2]);
+
+#[inline(always)]
+fn flush(value: f32) -> f32 {
+    if value.abs() < NEGLIGIBLE { 0.0 } else { value }
+}
+
+/// Keeps the share `kept` of `total`, adds to it, and returns it.
+#[inline(always)]
+fn gather(total: &mut f32, kept: f32, addend: f32) -> f32 {
+    *total = flush(kept * *total + addend);
+    *total
+}
+
+pub fn apply<A: Arithmetic>(a: A, update: Update, slices: Slices) {
+    let Update { learning_rate: rate, epsilon, .. } = update;
+    let damped = move |step: f32, gradient: f32, squares: &mut f32, rho: f32| {
+        step / (gather(squares, rho, (1.0 - rho) * gradient * gradient).sqrt() + epsilon)
+    };
+    match update.rule {
+        Rule::Sgd => descend(a, update, slices, move |gradient, _, _| rate * gradient),
+        Rule::Momentum { momentum, nesterov } => descend(a, update, slices, move |gradient, velocity, _| {
+            let velocity = gather(velocity, momentum, gradient);
+            rate * if nesterov { gradient + momentum * velocity } else { velocity }
+        }),
+        Rule::Adagrad => descend(a, update, slices, move |gradient, _, squares| {
+            rate * gradient / (gather(squares, 1.0, gradient * gradient).sqrt() + epsilon)
+        }),
+        Rule::RmsProp { rho } => descend(a, update, slices, move |gradient, _, squares| {
+            damped(rate * gradient, gradient, squares, rho)
+        }),
+        Rule::RmsPropNesterov { rho, momentum } => {
+            descend(a, update, slices, move |gradient, velocity, squares| {
+                let step = damped(rate * gradient, gradient, squares, rho);
+                step + momentum * gather(velocity, momentum, step)
+            })
+        }
+        Rule::Adam { betas: betas @ [beta_1, beta_2] } => {
+            let [bias_1, bias_2] = betas.map(|beta| 1.0 - f64::from(beta).powf(update.number as f64));
+            let (rate, unbias) = (rate / bias_1 as f32, bias_2.sqrt().recip() as f32);
+            descend(a, update, slices, move |gradient, first, second| {
+                let second = gather(second, beta_2, (1.0 - beta_2) * gradient * gradient);
+                rate * gather(first, beta_1, (1.0 - beta_1) * gradient) / (second.sqrt() * unbias + epsilon)
+            })
+        }
+    }
+}
+
+/// Decays each weight, and subtracts `step(gradient, first moment, second moment)`.
+fn descend<A: Arithmetic>(
+    a: A,
+    update: Update,
+    (weights, gradient, [first, second]): Slices,
+    step: impl Fn(f32, &mut f32, &mut f32) -> f32 + Copy + Send + Sync,
+) {
+    assert!([gradient.len(), first.len(), second.len()] == [weights.len(); 3]);
+    let chunks = (
+        weights.par_chunks_mut(CHUNK),
+        gradient.par_chunks(CHUNK),
+        first.par_chunks_mut(CHUNK),
+        second.par_chunks_mut(CHUNK),
+    );
+    parallel::for_each(chunks.into_par_iter(), CHUNK, |(weights, gradient, first, second)| {
+        vectorized!(a, {
+            // Copies, which the compiler can keep in registers.
+            let (step, l2, kept) = (step, update.l2, 1.0 - update.learning_rate * update.decoupled_decay);
+            for (((weight, gradient), first), second) in
+                weights.iter_mut().zip(gradient).zip(first).zip(second)
+            {
+                *weight = flush(kept * *weight - step(gradient + l2 * *weight, first, second));
+            }
+        })
+    });
+}
