@@ -1,6 +1,7 @@
 //! The feature maps of a batch.
 
 use std::marker::PhantomData;
+use std::ops::Range;
 
 use bytemuck::Pod;
 use memmap2::MmapMut;
@@ -8,7 +9,7 @@ use rayon::prelude::*;
 
 use super::arithmetic::{Arithmetic, vectorized};
 use super::lanes::LANES;
-use super::parallel;
+use super::parallel::{self, Interleaved};
 use super::plan::Extent;
 
 /// Zero cells before and after every row. A tile may overhang a row by that much, and needs no edge case.
@@ -22,6 +23,15 @@ pub struct Maps<Cell> {
     pub extent: Extent,
     pub images: usize,
     cell: PhantomData<Cell>,
+}
+
+/// Room for some rows of one block.
+pub struct Rows<'a, Cell> {
+    pub block: usize,
+    pub range: Range<usize>,
+    /// From the start of the first row, with `pitch` cells to the next.
+    pub cells: &'a mut [Cell],
+    pub pitch: usize,
 }
 
 impl<Cell: Pod + Send + Sync> Maps<Cell> {
@@ -93,6 +103,20 @@ impl<Cell: Pod + Send + Sync> Maps<Cell> {
     pub fn for_each_row(&mut self, cycles: usize, body: impl Fn(usize, &mut [Cell]) + Send + Sync) {
         let cycles = cycles * self.row_length();
         parallel::for_each(self.par_rows_mut(), cycles, |(number, row)| body(number, row));
+    }
+
+    /// As [`Self::for_each_row`], with `group` rows at a time, or what is left of a block.
+    pub fn for_each_group(&mut self, group: usize, cycles: usize, body: impl Fn(Rows<Cell>) + Send + Sync) {
+        let (height, pitch) = (self.extent.height, self.pitch());
+        let (groups, cycles) = (height.div_ceil(group), cycles * self.row_length());
+        let (tasks, cells) = (0..self.blocks() * groups, Interleaved::new(self.cells_mut()));
+        parallel::for_each(tasks.into_par_iter(), cycles, |task| {
+            let (block, y) = (task / groups, task % groups * group);
+            let range = y..height.min(y + group);
+            // SAFETY: no other task has these rows of this block.
+            let cells = unsafe { cells.piece(GAP + (block * height + y) * pitch, range.len() * pitch) };
+            body(Rows { block, range, cells, pitch });
+        });
     }
 }
 

@@ -34,6 +34,7 @@ mod trainer;
 mod update;
 mod weight_gradient;
 mod window;
+mod winograd;
 
 #[cfg(test)]
 mod tests;

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::arithmetic::{Arithmetic, vectorized};
 use super::lanes::Lanes;
-use super::maps::Maps;
+use super::maps::{Maps, Rows};
 use super::parallel;
 use super::window::{Axis, Window};
 
@@ -35,6 +35,25 @@ impl<'a, Cell: bytemuck::Pod + Send + Sync> Windows<'a, Cell> {
     #[inline(always)]
     fn at(&self, x: usize, [dy, dx]: [usize; 2], channel: usize) -> &'a Cell {
         &self.cells[dy * self.pitch + (x * self.stride + dx) * self.channels + channel]
+    }
+
+    /// The largest value of a window, or its sum.
+    #[inline(always)]
+    fn reduce<A: Arithmetic<Cell = Cell>, const MAX: bool>(
+        &self,
+        a: A,
+        x: usize,
+        [height, width]: [usize; 2],
+        channel: usize,
+    ) -> Lanes<A::Simd> {
+        let mut result = Lanes::splat(a.simd(), if MAX { f32::NEG_INFINITY } else { 0.0 });
+        for dy in 0..height {
+            for dx in 0..width {
+                let value = a.load(self.at(x, [dy, dx], channel));
+                result = if MAX { result.max(value) } else { result + value };
+            }
+        }
+        result
     }
 }
 
@@ -74,19 +93,43 @@ fn reduce<A: Arithmetic, const MAX: bool>(
             with_size!(window, [height, width] => {
                 for (x, pixel) in row.chunks_exact_mut(windows.channels).enumerate() {
                     for (channel, cell) in pixel.iter_mut().enumerate() {
-                        let mut result = Lanes::splat(a.simd(), if MAX { f32::NEG_INFINITY } else { 0.0 });
-                        for dy in 0..height {
-                            for dx in 0..width {
-                                let value = a.load(windows.at(x, [dy, dx], channel));
-                                result = if MAX { result.max(value) } else { result + value };
-                            }
-                        }
+                        let result = windows.reduce::<A, MAX>(a, x, [height, width], channel);
                         *cell = a.store(if MAX { result } else { result * (1.0 / (height * width) as f32) });
                     }
                 }
             })
         )
     });
+}
+
+/// Takes `rows` of the input, which come in order, into the one block of `target`. `window` tiles its input.
+pub fn absorb<A: Arithmetic, const MAX: bool>(
+    a: A,
+    window: Window,
+    rows: &Rows<A::Cell>,
+    target: &mut Maps<A::Cell>,
+) {
+    let (channels, Window { rows: down, columns }) = (target.extent.channels, window);
+    let (mut y, share) = (rows.range.start, 1.0 / window.taps() as f32);
+    while y < rows.range.end {
+        let end = rows.range.end.min((y + 1).next_multiple_of(down.taps));
+        let cells = &rows.cells[(y - rows.range.start) * rows.pitch..];
+        let windows = Windows { cells, pitch: rows.pitch, channels, stride: columns.stride };
+        let (row, is_first) = (target.row_mut(y / down.taps), y % down.taps == 0);
+        vectorized!(a, {
+            for (x, pixel) in row.chunks_exact_mut(channels).enumerate() {
+                for (channel, cell) in pixel.iter_mut().enumerate() {
+                    let mut result = windows.reduce::<A, MAX>(a, x, [end - y, columns.taps], channel);
+                    result = if MAX { result } else { result * share };
+                    if !is_first {
+                        result = if MAX { result.max(a.load(cell)) } else { result + a.load(cell) };
+                    }
+                    *cell = a.store(result);
+                }
+            }
+        });
+        y = end;
+    }
 }
 
 /// Keeps the largest value of each window, and in `winners` the first tap that has it.

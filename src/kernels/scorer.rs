@@ -8,8 +8,8 @@ use super::arithmetic::Arithmetic;
 use super::convolution::Convolution;
 use super::depthwise::Depthwise;
 use super::lanes::{LANES, Line, Wide, words};
-use super::maps::{self, Maps};
-use super::plan::{Operation, Plan};
+use super::maps::{self, GAP, Maps, Rows};
+use super::plan::{Extent, Operation, Plan};
 use super::window::{Direction, Window};
 use super::{dense, input, norm, parallel, pool};
 
@@ -48,15 +48,36 @@ impl<'a, A: Arithmetic> Kernel<'a, A> {
     }
 }
 
-/// One thread's memory: the input of each stage, and the logits.
+/// The pooling that takes the rows of `stage` while they are in cache, and whether it is max pooling.
+fn fused_pooling(plan: &Plan, stage: usize) -> Option<(Window, bool)> {
+    let (window, is_max) = match plan.stages.get(stage + 1)?.operation {
+        Operation::MaxPool(window) => (window, true),
+        Operation::AveragePool(window) => (window, false),
+        _ => return None,
+    };
+    let own = plan.stages[stage];
+    // A mean of many rows, gathered row by row in bf16, would be rounded too often.
+    let is_short = is_max || window.rows.taps <= 4;
+    (own.operation.is_normalized() && own.skip_from.is_none() && window.tiles() && is_short)
+        .then_some((window, is_max))
+}
+
+/// One thread's memory: the input of each stage, and the logits. Of a fused pooling's input, one group of rows.
 struct Block<A: Arithmetic> {
     values: Vec<Maps<A::Cell>>,
     logits: Maps<Wide>,
 }
 
 impl<A: Arithmetic> Block<A> {
-    fn new(plan: &Plan) -> Self {
-        let values = (0..plan.stages.len()).map(|stage| Maps::new(plan.input_of(stage), LANES)).collect();
+    fn new(plan: &Plan, kernels: &[Kernel<A>]) -> Self {
+        let kept = |stage: usize| match (&kernels[stage], plan.stages[stage].output) {
+            (Kernel::Folded { convolution, .. }, output) if fused_pooling(plan, stage).is_some() => {
+                Extent { height: convolution.group(), ..output }
+            }
+            (_, output) => output,
+        };
+        let inputs = [plan.input].into_iter().chain((0..kernels.len() - 1).map(kept));
+        let values = inputs.map(|extent| Maps::new(extent, LANES)).collect();
         Self { values, logits: Maps::new(plan.input_of(plan.stages.len()), LANES) }
     }
 
@@ -67,8 +88,23 @@ impl<A: Arithmetic> Block<A> {
             let (before, after) = self.values.split_at_mut(index + 1);
             let source = &before[index];
             match kernel {
+                _ if index > 0 && fused_pooling(plan, index - 1).is_some() => {}
                 Kernel::Folded { convolution, packed, shift } => {
-                    convolution.apply(packed, Some(shift), source, &mut after[0])
+                    match (fused_pooling(plan, index), &mut *after) {
+                        (Some((window, is_max)), [group, target, ..]) => {
+                            let (height, pitch) = (window.rows.output * window.rows.taps, group.pitch());
+                            for y in (0..height).step_by(convolution.group()) {
+                                let range = y..height.min(y + convolution.group());
+                                let mut rows =
+                                    Rows { block: 0, range, cells: &mut group.cells_mut()[GAP..], pitch };
+                                convolution.fill(packed, Some(shift), source, &mut rows);
+                                let absorb =
+                                    if is_max { pool::absorb::<A, true> } else { pool::absorb::<A, false> };
+                                absorb(a, window, &rows, target);
+                            }
+                        }
+                        (_, after) => convolution.apply(packed, Some(shift), source, &mut after[0]),
+                    }
                 }
                 Kernel::Depthwise(depthwise, weights) => depthwise.apply(weights, source, &mut after[0]),
                 Kernel::MaxPool(window) => pool::maximum(a, *window, source, &mut after[0]),
@@ -98,7 +134,7 @@ pub fn logits<A: Arithmetic>(
     let blocks = logits.par_chunks_mut(LANES * classes).zip(images.par_chunks(LANES));
     blocks.with_max_len(1).for_each(|(logits, images)| {
         let reused = idle.lock().expect("no panic under the lock").pop();
-        let mut block = reused.unwrap_or_else(|| Block::new(plan));
+        let mut block = reused.unwrap_or_else(|| Block::new(plan, &kernels));
         parallel::serially(|| block.forward(a, plan, &kernels, images));
         for (lane, logits) in logits.chunks_mut(classes).enumerate() {
             for ((logit, sums), bias) in logits.iter_mut().zip(block.logits.row(0)).zip(*bias) {

@@ -116,4 +116,9 @@ impl Filter {
     pub fn weights(&self) -> usize {
         self.window.taps() * self.channels * self.maps
     }
+
+    /// The channels that are read, and those that are written.
+    pub fn channels_in(&self, direction: Direction) -> (usize, usize) {
+        if direction == Direction::Direct { (self.channels, self.maps) } else { (self.maps, self.channels) }
+    }
 }
