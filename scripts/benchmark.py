@@ -11,12 +11,13 @@ import shutil
 import statistics
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import asdict
 from pathlib import Path
+from subprocess import PIPE, Popen
 from typing import Any
 
 from benchmark_cases import KINDS, Case, fixed_cases, random_cases, size_flag, write_noise
-from common import evocnn, measure, print_header, print_row, settings
+from common import evocnn, print_header, print_row, settings
 
 # The paper's fitness training: five epochs of mnist-basic.
 TRAINING_IMAGES = 48_000
@@ -28,10 +29,30 @@ KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
 AVX2_ONLY = {"ATEN_CPU_CAPABILITY": "avx2", "ONEDNN_MAX_CPU_ISA": "AVX2", "MKL_ENABLE_INSTRUCTIONS": "AVX2"}
 
 
-@dataclass
+class PyTorch:
+    """A process of torch_timing.py."""
+
+    def __init__(self, folder: Path, environment: dict[str, str]) -> None:
+        command = [sys.executable, Path(__file__).with_name("torch_timing.py")]
+        environment = os.environ | KEEP_MEMORY | {"TORCHINDUCTOR_CACHE_DIR": str(folder)} | environment
+        self.process = Popen(command, stdin=PIPE, stdout=PIPE, text=True, env=environment)
+
+    def time(self, case: Case, data: Path, **request: object) -> Any:
+        assert self.process.stdin and self.process.stdout
+        request |= asdict(case) | {"data": str(data), "training_images": TRAINING_IMAGES}
+        print(json.dumps(request), file=self.process.stdin, flush=True)
+        return json.loads(self.process.stdout.readline())
+
+
 class Bench:
-    folder: Path
-    compile: str
+    def __init__(self, folder: Path, compiling: str) -> None:
+        self.folder, self.compiling = folder, compiling
+        self.native, self.held = PyTorch(folder / "native", {}), PyTorch(folder / "avx2", AVX2_ONLY)
+        # The first compilation builds headers that later ones reuse, so it is not charged to a network.
+        case = Case("", "c4k3", (28, 28, 1), 32, 2)
+        data = write_noise(folder / "data.npz", case.shape, 32)
+        for pytorch in (self.native, self.held):
+            pytorch.time(case, data, precisions=["f32"], compile=compiling.replace("auto", "always"))
 
     def train(self, case: Case, data: Path, epochs: int, flags: list[str]) -> tuple[float, float, float]:
         """Images a second, the seconds of a whole training, and peak memory. Leaves the model in `run`."""
@@ -51,28 +72,6 @@ class Bench:
         rate = run.output["train_examples"] / fastest
         return rate, run.seconds - epochs * fastest + TRAINING_IMAGES / rate, run.megabytes
 
-    def pytorch(self, case: Case, data: Path, environment: dict[str, str], **request: object) -> Any:
-        request |= {
-            "arch": case.arch,
-            "data": str(data),
-            "batch_size": case.batch_size,
-            "threads": case.threads,
-        }
-        request = {"compile": self.compile, "training_images": TRAINING_IMAGES, "scores": False} | request
-        cache = {
-            "TORCHINDUCTOR_CACHE_DIR": str(self.folder / "inductor"),
-            "OMP_NUM_THREADS": str(case.threads),
-        }
-        worker = [sys.executable, Path(__file__).with_name("torch_timing.py"), json.dumps(request)]
-        return measure(worker, os.environ | KEEP_MEMORY | cache | environment).output
-
-    def warm_up_compiler(self) -> None:
-        """The first compilation builds headers that later ones reuse, so it is not charged to a network."""
-        case = Case("", "c4k3", (28, 28, 1), 32, 2)
-        data = write_noise(self.folder / "data.npz", case.shape, 32)
-        for environment in ({}, AVX2_ONLY):
-            self.pytorch(case, data, environment, precisions=["f32"], compile="always")
-
     def compare(self, case: Case) -> dict[str, float]:
         """How many times better evocnn is by each measure. Prints a row."""
         data = write_noise(self.folder / "data.npz", case.shape, case.batch_size)
@@ -83,8 +82,8 @@ class Bench:
         scored = evocnn("eval", self.folder / "run", "--threads", case.threads).output
         scoring_rate = scored["examples"] / scored["scoring_seconds"]
 
-        native = self.pytorch(case, data, {}, precisions=["bf16", "f32"], scores=True)
-        held = self.pytorch(case, data, AVX2_ONLY, precisions=["f32"])
+        native = self.native.time(case, data, precisions=["bf16", "f32"], compile=self.compiling, scores=True)
+        held = self.held.time(case, data, precisions=["f32"], compile=self.compiling)
         assert held["capability"] == "AVX2"
         theirs = {"auto": native["bf16"] + native["f32"], "f32": native["f32"], "AVX2": held["f32"]}
         ratios = {mode: min(map(training_seconds, theirs[mode])) / ours[mode][1] for mode in MODES}
@@ -144,8 +143,6 @@ def main() -> None:
             if arguments.fixed
             else random_cases(arguments.seed, arguments.networks, bench.folder)
         )
-        if arguments.compile != "never":
-            bench.warm_up_compiler()
         rates = ["images/s", "GFLOP/s a core", "PyTorch images/s", "its mode"]
         print_header("space", "network", "input, batch, threads", *rates, *MEASURES)
         results = [bench.compare(case) for case in cases]

@@ -1,7 +1,8 @@
-"""Times PyTorch on one network for benchmark.py, in each of its modes. Takes the case as JSON; prints JSON."""
+"""Times PyTorch in each of its modes for benchmark.py. Answers each line of JSON on its input with one."""
 
 import copy
 import json
+import multiprocessing
 import resource
 import sys
 import time
@@ -11,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import torch
+import torch._inductor.compile_fx  # noqa: F401 (imported before any timing)
 from torch import Tensor
 from torch.nn import functional
 from torch_network import Network
@@ -33,15 +35,19 @@ class Timing:
         return self.start_seconds + images / self.rate
 
 
-def time_steps(mode: str, step: Callable[[], int], started: float, rival: float) -> Timing:
-    """The fastest of some steps after a first one. A mode far behind the rate of its `rival` gets only one."""
+def time_steps(mode: str, step: Callable[[], int], started: float, rival: Timing | None) -> Timing:
+    """The fastest of some steps after a first one. A mode that is far behind its `rival` is cut short."""
     images = step()
     first = time.perf_counter() - started
+    if rival and first > 2 * rival.seconds(images) + TIMED_SECONDS:
+        return Timing(mode, images / first, 0.0)
     times: list[float] = []
-    while not times or ((len(times) < 2 or sum(times) < TIMED_SECONDS) and 1.5 * images / min(times) > rival):
+    while len(times) < 2 or sum(times) < TIMED_SECONDS:
         before = time.perf_counter()
         step()
         times.append(time.perf_counter() - before)
+        if rival and 1.5 * images / min(times) < rival.rate:
+            break
     return Timing(mode, images / min(times), max(first - min(times), 0.0))
 
 
@@ -78,7 +84,9 @@ class Case:
 
         return step
 
-    def time_training(self, precision: str, layout: str, rival: float, compiled: bool = False) -> Timing:
+    def time_training(
+        self, precision: str, layout: str, rival: Timing | None, compiled: bool = False
+    ) -> Timing:
         started, mode = time.perf_counter(), f"{precision} {layout}" + " compiled" * compiled
         return time_steps(mode, self.trainer(precision, layout, compiled), started, rival)
 
@@ -93,7 +101,8 @@ class Case:
         return 1 - float(sum(call.cpu_time_total for call in calls)) / 1e6 / seconds
 
     def time_scoring(self, precisions: list[str]) -> Timing:
-        folded, best = self.network("contiguous"), Timing("", 0.0, 0.0)
+        folded = self.network("contiguous")
+        best: Timing | None = None
         folded.fold_batch_norm()
         for precision in precisions:
             for layout, size in [("channels-last", 32), ("channels-last", 128), ("contiguous", 32)]:
@@ -106,23 +115,21 @@ class Case:
                     with torch.inference_mode():
                         return len(network(self.batch(size, layout, dtype)[0]).argmax(1))
 
-                timing = time_steps(f"{precision} {layout} {size}", step, time.perf_counter(), best.rate)
-                best = max(best, timing, key=lambda it: it.rate)
+                timing = time_steps(f"{precision} {layout} {size}", step, time.perf_counter(), best)
+                best = max(best or timing, timing, key=lambda it: it.rate)
+        assert best
         return best
 
 
-def main() -> None:
-    request = json.loads(sys.argv[1])
+def answer(request: dict[str, Any]) -> None:
     torch.set_num_threads(request["threads"])
     torch.set_flush_denormal(True)
-    # The first optimiser of a process imports much of PyTorch, which is no part of a training.
-    torch.optim.AdamW([torch.zeros(1)], fused=True).step()
     case, images = Case(request), request["training_images"]
     result: dict[str, Any] = {"capability": torch.backends.cpu.get_cpu_capability()}
     for precision in request["precisions"]:
         timings: list[Timing] = []
         for layout in LAYOUTS:
-            timings.append(case.time_training(precision, layout, timings[0].rate if timings else 0.0))
+            timings.append(case.time_training(precision, layout, timings[0] if timings else None))
             result.setdefault("megabytes", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
         eager = min(timings, key=lambda it: it.seconds(images))
         layout, seconds = eager.mode.split()[1], eager.seconds(images)
@@ -131,11 +138,21 @@ def main() -> None:
             and seconds > LEAST_COMPILE_SECONDS
             and seconds * case.share_outside_libraries(precision, layout) > LEAST_COMPILE_SECONDS
         ):
-            timings.append(case.time_training(precision, layout, 0.0, compiled=True))
+            timings.append(case.time_training(precision, layout, None, compiled=True))
         result[precision] = [asdict(timing) for timing in timings]
-    if request["scores"]:
+    if request.get("scores"):
         result["scoring"] = asdict(case.time_scoring(request["precisions"]))
-    print(json.dumps(result))
+    print(json.dumps(result), flush=True)
+
+
+def main() -> None:
+    for line in sys.stdin:
+        # A process of its own for each network, without the seconds that importing takes.
+        worker = multiprocessing.get_context("fork").Process(target=answer, args=(json.loads(line),))
+        worker.start()
+        worker.join()
+        if worker.exitcode != 0:
+            sys.exit(1)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ const SMALLEST_SHARE: usize = 20_000;
 
 thread_local! {
     static SERIAL: Cell<bool> = const { Cell::new(false) };
-    static SCRATCH: RefCell<Vec<Line>> = const { RefCell::new(Vec::new()) };
+    static SCRATCH: RefCell<Vec<Vec<Line>>> = const { RefCell::new(Vec::new()) };
 }
 
 /// The threads that [`for_each`] may use.
@@ -42,15 +42,16 @@ pub fn serially<R>(body: impl FnOnce() -> R) -> R {
     result
 }
 
-/// Lends this thread's scratch memory, which holds whatever its last user left there.
+/// Lends this thread's scratch memory, which holds whatever its last user left there. Calls may nest.
 pub fn with_scratch<T: Pod, R>(length: usize, body: impl FnOnce(&mut [T]) -> R) -> R {
     let lines = length * size_of::<T>() / size_of::<Line>();
-    SCRATCH.with_borrow_mut(|scratch| {
-        if scratch.len() < lines {
-            scratch.resize(lines, Line::zeroed());
-        }
-        body(bytemuck::cast_slice_mut(&mut scratch[..lines]))
-    })
+    let mut scratch = SCRATCH.with_borrow_mut(Vec::pop).unwrap_or_default();
+    if scratch.len() < lines {
+        scratch.resize(lines, Line::zeroed());
+    }
+    let result = body(bytemuck::cast_slice_mut(&mut scratch[..lines]));
+    SCRATCH.with_borrow_mut(|idle| idle.push(scratch));
+    result
 }
 
 /// The part numbered `index` when `range` is cut into `count` parts of almost equal length.

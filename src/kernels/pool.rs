@@ -102,7 +102,7 @@ fn reduce<A: Arithmetic, const MAX: bool>(
     });
 }
 
-/// Takes `rows` of the input, which come in order, into the one block of `target`. `window` tiles its input.
+/// Takes `rows` of the input, which come in order, into `target`. `window` tiles its input.
 pub fn absorb<A: Arithmetic, const MAX: bool>(
     a: A,
     window: Window,
@@ -115,7 +115,7 @@ pub fn absorb<A: Arithmetic, const MAX: bool>(
         let end = rows.range.end.min((y + 1).next_multiple_of(down.taps));
         let cells = &rows.cells[(y - rows.range.start) * rows.pitch..];
         let windows = Windows { cells, pitch: rows.pitch, channels, stride: columns.stride };
-        let (row, is_first) = (target.row_mut(y / down.taps), y % down.taps == 0);
+        let (row, is_first) = (target.row_mut(rows.block * down.output + y / down.taps), y % down.taps == 0);
         vectorized!(a, {
             for (x, pixel) in row.chunks_exact_mut(channels).enumerate() {
                 for (channel, cell) in pixel.iter_mut().enumerate() {

@@ -1,5 +1,5 @@
 //! The forward pass of a trained network. BatchNorm is folded into weights that are packed once, and each
-//! thread takes one block at a time through all stages.
+//! thread takes a small batch at a time through all stages.
 
 use bytemuck::Zeroable;
 use rayon::prelude::*;
@@ -12,6 +12,10 @@ use super::maps::{self, GAP, Maps, Rows};
 use super::plan::{Extent, Operation, Plan};
 use super::window::{Direction, Window};
 use super::{dense, input, norm, parallel, pool};
+
+/// More weights than this come from memory, so each is fetched for several blocks at once.
+const CACHED_WEIGHTS: usize = 1 << 20;
+const MOST_BLOCKS: usize = 4;
 
 enum Kernel<'a, A> {
     /// Also a hidden dense layer, which is a convolution that covers its input.
@@ -63,49 +67,40 @@ fn fused_pooling(plan: &Plan, stage: usize) -> Option<(Window, bool)> {
 }
 
 /// One thread's memory: the input of each stage, and the logits. Of a fused pooling's input, one group of rows.
-struct Block<A: Arithmetic> {
+struct Batch<A: Arithmetic> {
     values: Vec<Maps<A::Cell>>,
     logits: Maps<Wide>,
 }
 
-impl<A: Arithmetic> Block<A> {
-    fn new(plan: &Plan, kernels: &[Kernel<A>]) -> Self {
-        let kept = |stage: usize| match (&kernels[stage], plan.stages[stage].output) {
+impl<A: Arithmetic> Batch<A> {
+    fn new(plan: &Plan, kernels: &[Kernel<A>], images: usize) -> Self {
+        let result_of = |stage: usize| match (&kernels[stage], plan.stages[stage].output) {
             (Kernel::Folded { convolution, .. }, output) if fused_pooling(plan, stage).is_some() => {
-                Extent { height: convolution.group(), ..output }
+                Maps::new(Extent { height: convolution.group(), ..output }, LANES)
             }
-            (_, output) => output,
+            (_, output) => Maps::new(output, images),
         };
-        let inputs = [plan.input].into_iter().chain((0..kernels.len() - 1).map(kept));
-        let values = inputs.map(|extent| Maps::new(extent, LANES)).collect();
-        Self { values, logits: Maps::new(plan.input_of(plan.stages.len()), LANES) }
+        let values = [Maps::new(plan.input, images)].into_iter().chain((0..kernels.len() - 1).map(result_of));
+        Self { values: values.collect(), logits: Maps::new(plan.input_of(plan.stages.len()), images) }
     }
 
     fn forward(&mut self, a: A, plan: &Plan, kernels: &[Kernel<A>], images: &[&[u8]]) {
-        self.values[0].images = images.len();
+        self.values.iter_mut().for_each(|maps| maps.images = images.len());
         input::pack(a, images, &plan.normalization, &mut self.values[0]);
         for (index, (kernel, stage)) in kernels.iter().zip(&plan.stages).enumerate() {
             let (before, after) = self.values.split_at_mut(index + 1);
             let source = &before[index];
             match kernel {
                 _ if index > 0 && fused_pooling(plan, index - 1).is_some() => {}
-                Kernel::Folded { convolution, packed, shift } => {
-                    match (fused_pooling(plan, index), &mut *after) {
-                        (Some((window, is_max)), [group, target, ..]) => {
-                            let (height, pitch) = (window.rows.output * window.rows.taps, group.pitch());
-                            for y in (0..height).step_by(convolution.group()) {
-                                let range = y..height.min(y + convolution.group());
-                                let mut rows =
-                                    Rows { block: 0, range, cells: &mut group.cells_mut()[GAP..], pitch };
-                                convolution.fill(packed, Some(shift), source, &mut rows);
-                                let absorb =
-                                    if is_max { pool::absorb::<A, true> } else { pool::absorb::<A, false> };
-                                absorb(a, window, &rows, target);
-                            }
-                        }
-                        (_, after) => convolution.apply(packed, Some(shift), source, &mut after[0]),
+                Kernel::Folded { convolution, packed, shift } => match fused_pooling(plan, index) {
+                    Some(pooling) => {
+                        convolve_and_pool(a, (convolution, packed, shift), pooling, source, after)
                     }
-                }
+                    None if stage.operation == Operation::Dense => {
+                        convolution.apply_flat(packed, Some(shift), source, &mut after[0])
+                    }
+                    None => convolution.apply(packed, Some(shift), source, &mut after[0]),
+                },
                 Kernel::Depthwise(depthwise, weights) => depthwise.apply(weights, source, &mut after[0]),
                 Kernel::MaxPool(window) => pool::maximum(a, *window, source, &mut after[0]),
                 Kernel::AveragePool(window) => pool::average(a, *window, source, &mut after[0]),
@@ -114,6 +109,27 @@ impl<A: Arithmetic> Block<A> {
             if let Some(from) = stage.skip_from {
                 maps::add(a, &before[from], &mut after[0]);
             }
+        }
+    }
+}
+
+/// `after` starts with room for one group of the convolution's rows, and the pooling's target.
+fn convolve_and_pool<A: Arithmetic>(
+    a: A,
+    (convolution, packed, shift): (&Convolution<A>, &[Line], &[f32]),
+    (window, is_max): (Window, bool),
+    source: &Maps<A::Cell>,
+    after: &mut [Maps<A::Cell>],
+) {
+    let [group, target, ..] = after else { unreachable!("a pooling follows") };
+    let absorb = if is_max { pool::absorb::<A, true> } else { pool::absorb::<A, false> };
+    let (height, pitch) = (window.rows.output * window.rows.taps, group.pitch());
+    for block in 0..source.blocks() {
+        for y in (0..height).step_by(convolution.group()) {
+            let range = y..height.min(y + convolution.group());
+            let mut rows = Rows { block, range, cells: &mut group.cells_mut()[GAP..], pitch };
+            convolution.fill(packed, Some(shift), source, &mut rows);
+            absorb(a, window, &rows, target);
         }
     }
 }
@@ -129,19 +145,22 @@ pub fn logits<A: Arithmetic>(
     let kernels: Vec<_> =
         (0..plan.stages.len()).map(|stage| Kernel::new(a, plan, stage, parameters, statistics)).collect();
     let (classes, bias) = (plan.classes(), parameters.last().expect("the bias"));
+    let is_cached = parameters.iter().map(|slice| slice.len()).sum::<usize>() <= CACHED_WEIGHTS;
+    let share = images.len().div_ceil(LANES * rayon::current_num_threads());
+    let at_once = LANES * if is_cached { 1 } else { share.clamp(1, MOST_BLOCKS) };
     let mut logits = vec![0.0; images.len() * classes];
     let idle = std::sync::Mutex::new(Vec::new());
-    let blocks = logits.par_chunks_mut(LANES * classes).zip(images.par_chunks(LANES));
-    blocks.with_max_len(1).for_each(|(logits, images)| {
+    let batches = logits.par_chunks_mut(at_once * classes).zip(images.par_chunks(at_once));
+    batches.with_max_len(1).for_each(|(logits, images)| {
         let reused = idle.lock().expect("no panic under the lock").pop();
-        let mut block = reused.unwrap_or_else(|| Block::new(plan, &kernels));
-        parallel::serially(|| block.forward(a, plan, &kernels, images));
-        for (lane, logits) in logits.chunks_mut(classes).enumerate() {
-            for ((logit, sums), bias) in logits.iter_mut().zip(block.logits.row(0)).zip(*bias) {
-                *logit = words(sums)[lane] + bias;
+        let mut batch = reused.unwrap_or_else(|| Batch::new(plan, &kernels, at_once));
+        parallel::serially(|| batch.forward(a, plan, &kernels, images));
+        for (image, logits) in logits.chunks_mut(classes).enumerate() {
+            for ((logit, sums), bias) in logits.iter_mut().zip(batch.logits.row(image / LANES)).zip(*bias) {
+                *logit = words(sums)[image % LANES] + bias;
             }
         }
-        idle.lock().expect("no panic under the lock").push(block);
+        idle.lock().expect("no panic under the lock").push(batch);
     });
     logits
 }

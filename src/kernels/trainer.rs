@@ -14,8 +14,8 @@ use super::loss::{self, Loss, Targets};
 use super::maps::{self, Maps};
 use super::norm::Norm;
 use super::plan::{Operation, Plan};
-use super::weight_gradient::{shard_floats, weight_gradient};
-use super::window::{Direction, Filter, Window};
+use super::weight_gradient::WeightGradient;
+use super::window::{Direction, Window};
 use super::{dense, input, pool};
 
 /// One batch, and how to treat it.
@@ -52,7 +52,8 @@ enum Kernel<A: Arithmetic> {
 /// A stage, or a stage together with the max pooling after it.
 struct Step<A: Arithmetic> {
     kernel: Kernel<A>,
-    filter: Filter,
+    window: Window,
+    weight_gradient: WeightGradient<A>,
     first_parameter: usize,
     statistics: usize,
     /// The step whose input is added to the result.
@@ -125,15 +126,24 @@ impl<A: Arithmetic> Workspace<A> {
             if let Kernel::Convolution { forward, backward, .. } = &kernel {
                 packed = packed.max(forward.packed_length()).max(backward.packed_length());
             }
+            let weight_gradient = WeightGradient::new(a, filter);
             shards = shards.max(match &kernel {
                 Kernel::Depthwise { forward, .. } => forward.shard_floats(),
                 Kernel::Pool { .. } => 0,
-                _ => shard_floats(&filter),
+                _ => weight_gradient.shard_floats(),
             });
             let (first_parameter, statistics) = plan.slices_of(stage);
             let skip_from = plan.stages[last].skip_from.map(|from| step_of_stage[from]);
             let dropout = (last, plan.stages[last].dropout);
-            steps.push(Step { kernel, filter, first_parameter, statistics, skip_from, dropout });
+            steps.push(Step {
+                kernel,
+                window: filter.window,
+                weight_gradient,
+                first_parameter,
+                statistics,
+                skip_from,
+                dropout,
+            });
             values.push(Maps::new(plan.stages[last].output, images));
         }
         Self {
@@ -204,9 +214,9 @@ impl<A: Arithmetic> Trainer for Workspace<A> {
                 }
                 Kernel::Depthwise { forward, .. } => forward.apply(own[0], source, target),
                 Kernel::Pool { winners: Some(winners) } => {
-                    pool::choose(a, step.filter.window, source, [target, winners])
+                    pool::choose(a, step.window, source, [target, winners])
                 }
-                Kernel::Pool { winners: None } => pool::average(a, step.filter.window, source, target),
+                Kernel::Pool { winners: None } => pool::average(a, step.window, source, target),
                 Kernel::Dense { norm } => dense::forward(a, own[0], source, &mut norm.sums),
                 Kernel::Output => dense::logits(a, own[0], source, &mut self.logits),
             }
@@ -229,7 +239,7 @@ impl<A: Arithmetic> Trainer for Workspace<A> {
             let (before, after) = self.values.split_at_mut(index + 1);
             let (source, step) = (&mut before[index], &mut self.steps[index]);
             step.drop_out(a, seed, &mut after[0]);
-            let (upstream, filter, shards) = (&after[0], step.filter, &mut self.shards[..]);
+            let (upstream, shards) = (&after[0], &mut self.shards[..]);
             let (weights, own) = (parameters[step.first_parameter], &mut gradients[step.first_parameter..]);
             if let Kernel::Convolution { norm, .. } | Kernel::Dense { norm } = &mut step.kernel {
                 let [_, gamma, beta, ..] = own else { unreachable!("three parameters") };
@@ -245,9 +255,9 @@ impl<A: Arithmetic> Trainer for Workspace<A> {
                     forward.weight_gradient((source, upstream), shards, own[0])
                 }
                 Kernel::Convolution { transposed: true, .. } => {
-                    weight_gradient(a, filter, (upstream, source), shards, own[0])
+                    step.weight_gradient.compute([upstream, source], shards, own[0])
                 }
-                _ => weight_gradient(a, filter, (source, upstream), shards, own[0]),
+                _ => step.weight_gradient.compute([source, upstream], shards, own[0]),
             }
             if step.first_parameter == 0 {
                 // Nothing before this step has parameters.
@@ -260,7 +270,7 @@ impl<A: Arithmetic> Trainer for Workspace<A> {
                 }
                 Kernel::Depthwise { backward, .. } => backward.apply(weights, upstream, source),
                 Kernel::Pool { winners } => {
-                    pool::input_gradient(a, filter.window, (upstream, winners.as_ref()), source)
+                    pool::input_gradient(a, step.window, (upstream, winners.as_ref()), source)
                 }
                 Kernel::Dense { .. } | Kernel::Output => dense::input_gradient(a, weights, upstream, source),
             }

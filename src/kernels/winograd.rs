@@ -5,20 +5,26 @@
 //! 0, infinity, and pairs `x` and `-x`. With the batch in the lanes, the transforms to and from those values
 //! are plain sums of cells. A taller filter is cut into *chunks* of `r` rows.
 
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
+
 use super::arithmetic::{Arithmetic, vectorized};
 use super::lanes::Lanes;
 use super::maps::{GAP, Maps};
-use super::window::{Axis, Direction};
+use super::window::{Axis, Direction, Filter, Span};
 
-pub const MOST_POINTS: usize = 8;
+const MOST_POINTS: usize = 8;
+/// What transforming a cell costs for each point, in multiplications.
+const CELL_COST: usize = 8;
 
-/// The `x` for 4, 6 and 8 points. They magnify rounding errors least: 1.1, 1.6 and 2.9 times.
-const NODES: [&[f64]; 3] = [&[1.0], &[2.0 / 3.0, 1.5], &[0.5, 1.0, 2.0]];
+/// The `x` for 6 and 8 points. They magnify rounding errors least: about 1.6 and 2.9 times.
+const NODES: [&[f64]; 2] = [&[2.0 / 3.0, 1.5], &[0.5, 1.0, 2.0]];
 
 /// Evaluates `$body` with the constant `$name` equal to the number of points.
 macro_rules! with_points {
     ($name:ident = $points:expr => $body:expr) => {
-        $crate::kernels::winograd::with_points!(@ $name, $points, $body, 4 6 8)
+        $crate::kernels::winograd::with_points!(@ $name, $points, $body, 6 8)
     };
     (@ $name:ident, $points:expr, $body:expr, $($value:literal)*) => {
         match $points {
@@ -26,7 +32,7 @@ macro_rules! with_points {
                 const $name: usize = $value;
                 $body
             })*
-            _ => unreachable!("4, 6 or 8 points"),
+            _ => unreachable!("6 or 8 points"),
         }
     };
 }
@@ -51,6 +57,14 @@ pub struct Winograd {
     basis: [[f32; MOST_POINTS]; MOST_POINTS / 2],
 }
 
+/// The rows that a transform sums, and their factors by `[pair][row]`. Even and odd rows are summed apart:
+/// their sum is for `x` and their difference for `-x`; or in the first pair, one for 0 and one for infinity.
+/// Only that pair has the first and the last row.
+pub struct Terms<'a, Cell> {
+    rows: [&'a [Cell]; MOST_POINTS],
+    factors: [[f32; MOST_POINTS]; MOST_POINTS / 2],
+}
+
 /// The coefficients of the product of all `z - root`.
 fn polynomial(roots: impl Iterator<Item = f64>) -> [f64; MOST_POINTS] {
     let one = std::array::from_fn(|exponent| f64::from(exponent == 0));
@@ -59,16 +73,44 @@ fn polynomial(roots: impl Iterator<Item = f64>) -> [f64; MOST_POINTS] {
     })
 }
 
+#[inline(always)]
+fn add_multiple(sums: &mut [f32], factor: f32, values: &[f32]) {
+    if factor != 0.0 {
+        for (sum, value) in sums.iter_mut().zip(values) {
+            *sum += factor * value;
+        }
+    }
+}
+
 impl Winograd {
-    /// Every way to filter along `axis`; none if it has a stride or a dilation.
-    pub fn all(axis: Axis, direction: Direction) -> impl Iterator<Item = Self> {
-        let is_plain = axis.stride == 1 && axis.dilation == 1 && axis.padding < axis.taps;
-        let sizes = (2..=MOST_POINTS / 2).flat_map(|pairs| (2..2 * pairs).map(move |rows| (2 * pairs, rows)));
-        sizes.filter(move |_| is_plain).map(move |(points, rows)| Self::new(points, rows, axis, direction))
+    /// The fastest transform for `filter`, if any beats summing each tap. It depends on shapes alone.
+    /// `pair` is [`Arithmetic::PAIR`], and `skips_padding` says whether the kernel keeps to [`Self::chunks_at`].
+    pub fn fastest(filter: Filter, direction: Direction, pair: usize, skips_padding: bool) -> Option<Self> {
+        let axis = filter.window.rows;
+        if axis.stride > 1 || axis.dilation > 1 || axis.padding >= axis.taps {
+            return None;
+        }
+        let [rows, columns] = [axis, filter.window.columns].map(|axis| axis.spans(direction).spans);
+        let (channels, maps) = filter.channels_in(direction);
+        let taps = |spans: &[Span]| spans.iter().map(|span| span.count).sum::<usize>();
+        // Costs are in the time of one multiplication for each image of a block.
+        let row = (taps(&columns) * channels * maps / pair) as f32;
+        let transforms = [channels, maps].map(|count| (CELL_COST * columns.len() * count) as f32);
+        let packing = 0.4 * (filter.window.columns.taps * channels * maps) as f32;
+        let cost = |it: &Self| {
+            let starts = (0..rows.len()).step_by(it.group);
+            let chunks_at = |y| if skips_padding { it.chunks_at(y).len() } else { it.chunks };
+            let groups = starts.map(|y| chunks_at(y) as f32 * (row + transforms[0]) + transforms[1]);
+            it.points as f32 * (groups.sum::<f32>() + it.chunks as f32 * packing)
+        };
+        let direct = taps(&rows) as f32 * row + rows.len() as f32 * transforms[1] / 4.0;
+        let sizes = [6, 8].into_iter().flat_map(|points| (3..points).map(move |rows| (points, rows)));
+        let all = sizes.map(|(points, rows)| Self::new(points, rows, axis, direction));
+        all.min_by(|a, b| cost(a).total_cmp(&cost(b))).filter(|best| cost(best) < 0.95 * direct)
     }
 
     fn new(points: usize, chunk_rows: usize, axis: Axis, direction: Direction) -> Self {
-        let nodes = NODES[points / 2 - 2];
+        let nodes = NODES[points / 2 - 3];
         let finite = || [0.0].into_iter().chain(nodes.iter().flat_map(|x| [*x, -x]));
         let lagrange = |x: f64| {
             let others = || finite().filter(move |other| *other != x);
@@ -102,10 +144,16 @@ impl Winograd {
     }
 
     /// The chunks that meet more than padding in the group that starts at target row `y`.
-    pub fn chunks_at(&self, y: usize) -> std::ops::Range<usize> {
+    pub fn chunks_at(&self, y: usize) -> Range<usize> {
         let first = (self.padding + 1).saturating_sub(y + self.points).div_ceil(self.chunk_rows);
         let end = (self.source_rows + self.padding).saturating_sub(y).div_ceil(self.chunk_rows);
         first..end.min(self.chunks)
+    }
+
+    /// `filter` with the rows that [`Self::transform_filter`] gives.
+    pub fn transformed(&self, mut filter: Filter) -> Filter {
+        filter.window.rows.taps = self.points * self.chunks;
+        filter
     }
 
     /// From filter rows to rows of `[point][chunk]`. For the adjoint, both count from the far end.
@@ -125,14 +173,22 @@ impl Winograd {
                 let sums = &mut out[place(index, count)..][..length];
                 sums.fill(0.0);
                 for row in 0..self.chunk_rows.min(self.filter_rows - first) {
-                    let factor = self.power(point, row, self.chunk_rows);
-                    if factor != 0.0 {
-                        for (sum, weight) in
-                            sums.iter_mut().zip(&weights[place(first + row, self.filter_rows)..])
-                        {
-                            *sum += factor * weight;
-                        }
-                    }
+                    let values = &weights[place(first + row, self.filter_rows)..];
+                    add_multiple(sums, self.power(point, row, self.chunk_rows), values);
+                }
+            }
+        })
+    }
+
+    /// The adjoint of [`Self::transform_filter`]: from the gradient at each point to that of the filter.
+    pub fn restore_filter<A: Arithmetic>(&self, a: A, transformed: &[f32], gradient: &mut [f32]) {
+        let length = gradient.len() / self.filter_rows;
+        vectorized!(a, {
+            for (row, sums) in gradient.chunks_mut(length).enumerate() {
+                sums.fill(0.0);
+                for point in 0..self.points {
+                    let values = &transformed[(point * self.chunks + row / self.chunk_rows) * length..];
+                    add_multiple(sums, self.power(point, row % self.chunk_rows, self.chunk_rows), values);
                 }
             }
         })
@@ -144,27 +200,68 @@ impl Winograd {
         if point == 1 { f32::from(exponent + 1 == count) } else { self.powers[point][exponent] }
     }
 
-    /// Transforms the rows under `chunk` of the group at row `y` of `block`. The row for each point starts
-    /// `stride` cells after the last in `out`, with the gaps that [`Maps`] has.
-    pub fn transform_source<A: Arithmetic>(
+    /// The rows under `chunk` of the group at row `y` of `block`.
+    pub fn source_terms<'a, Cell: Pod + Send + Sync>(
+        &self,
+        source: &'a Maps<Cell>,
+        block: usize,
+        y: usize,
+        chunk: usize,
+    ) -> Terms<'a, Cell> {
+        let mut factors = self.basis;
+        let rows = std::array::from_fn(|row| {
+            let at =
+                (y + chunk * self.chunk_rows + row).saturating_sub(self.padding).min(self.source_rows - 1);
+            // A row of padding reads its neighbour, with factors of zero.
+            if at + self.padding != y + chunk * self.chunk_rows + row {
+                factors.iter_mut().for_each(|pair| pair[row] = 0.0);
+            }
+            source.row(block * self.source_rows + at)
+        });
+        Terms { rows, factors }
+    }
+
+    /// The adjoint of [`Self::restore`], for the gradient of the group at row `y` of `block`.
+    pub fn gradient_terms<'a, Cell: Pod + Send + Sync>(
+        &self,
+        gradient: &'a Maps<Cell>,
+        block: usize,
+        y: usize,
+    ) -> Terms<'a, Cell> {
+        let height = gradient.extent.height;
+        let row_of = |row: usize| gradient.row(block * height + y + row);
+        let mut terms =
+            Terms { rows: [row_of(0); MOST_POINTS], factors: [[0.0; MOST_POINTS]; MOST_POINTS / 2] };
+        terms.factors[0][0] = 1.0;
+        for row in 0..self.group.min(height - y) {
+            let place = if row % 2 == 0 { row + 2 } else { row };
+            terms.rows[place] = row_of(row);
+            (1..self.points / 2).for_each(|pair| terms.factors[pair][place] = self.powers[2 * pair][row]);
+            if row + 1 == self.group {
+                (terms.rows[self.points - 1], terms.factors[0][self.points - 1]) = (row_of(row), 1.0);
+            }
+        }
+        terms
+    }
+
+    /// The cells from one point's `rows` to the next's: odd, so that they fall into different sets of the cache.
+    pub fn stride(rows: usize, pitch: usize) -> usize {
+        (rows * pitch + GAP) | 1
+    }
+
+    /// Writes a row for each of `points`, `stride` cells apart, with the gaps that [`Maps`] has.
+    pub fn transform<A: Arithmetic>(
         &self,
         a: A,
-        (source, block): (&Maps<A::Cell>, usize),
-        [y, chunk]: [usize; 2],
+        Terms { rows, factors }: Terms<A::Cell>,
+        points: &Range<usize>,
         (out, stride): (&mut [A::Cell], usize),
     ) {
-        let length = source.row_length();
+        let (length, pairs) = (rows[0].len(), points.start / 2..points.end.div_ceil(2));
         with_points!(N = self.points => vectorized!(a, {
-            // A row of padding reads any row, with a factor of zero.
-            let (mut rows, mut basis) = ([source.row(0); N], self.basis);
-            for row in 0..N {
-                let at = (y + chunk * self.chunk_rows + row).wrapping_sub(self.padding);
-                rows[row] = source.row(block * self.source_rows + at.min(self.source_rows - 1));
-                if at >= self.source_rows {
-                    basis.iter_mut().for_each(|polynomial| polynomial[row] = 0.0);
-                }
-                out[row * stride..][..GAP].fill(bytemuck::Zeroable::zeroed());
-                out[row * stride + GAP + length..][..GAP].fill(bytemuck::Zeroable::zeroed());
+            for point in points.clone() {
+                out[point * stride..][..GAP].fill(Zeroable::zeroed());
+                out[point * stride + GAP + length..][..GAP].fill(Zeroable::zeroed());
             }
             for at in 0..length {
                 let mut values = [Lanes::splat(a.simd(), 0.0); N];
@@ -172,12 +269,14 @@ impl Winograd {
                     values[row] = a.load(&rows[row][at]);
                 }
                 for pair in 0..N / 2 {
-                    // The polynomials of `x` and `-x` have neither a constant nor the highest term.
-                    let first = if pair == 0 { 0 } else { 2 };
-                    let (mut even, mut odd) = (values[first] * basis[pair][first], values[1] * basis[pair][1]);
+                    if !pairs.contains(&pair) {
+                        continue;
+                    }
+                    let (first, factors) = (if pair == 0 { 0 } else { 2 }, &factors[pair]);
+                    let (mut even, mut odd) = (values[first] * factors[first], values[1] * factors[1]);
                     for half in 1..N / 2 - first / 2 {
-                        even = values[first + 2 * half].mul_add(basis[pair][first + 2 * half], even);
-                        odd = values[1 + 2 * half].mul_add(basis[pair][1 + 2 * half], odd);
+                        even = values[first + 2 * half].mul_add(factors[first + 2 * half], even);
+                        odd = values[1 + 2 * half].mul_add(factors[1 + 2 * half], odd);
                     }
                     let [plus, minus] = if pair == 0 { [even, odd] } else { [even + odd, even - odd] };
                     out[2 * pair * stride + GAP + at] = a.store(plus);
@@ -199,7 +298,7 @@ impl Winograd {
             let (plus, minus) = (sums[2 * pair], sums[2 * pair + 1]);
             (sums[2 * pair], sums[2 * pair + 1]) = (plus + minus, plus - minus);
         }
-        for row in 0..N - 1 {
+        for row in 0..N - 2 {
             if row < count {
                 let mut total = sums[2 + row % 2] * self.powers[2][row];
                 for pair in 2..N / 2 {

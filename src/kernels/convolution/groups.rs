@@ -8,33 +8,10 @@ use crate::kernels::lanes::{Lanes, Line, Wide};
 use crate::kernels::maps::{GAP, Maps, Rows};
 use crate::kernels::panels::PANEL_WIDTH;
 use crate::kernels::parallel::{self, parts};
-use crate::kernels::window::{Direction, Filter, Span};
 use crate::kernels::winograd::{Winograd, with_points};
 
 /// The columns whose sums at every point are held at a time.
 const COLUMNS_AT_ONCE: usize = 14;
-
-/// The fastest way through the transform, if it beats summing each tap. It depends on shapes alone.
-pub fn choose<A: Arithmetic>(filter: Filter, direction: Direction) -> Option<Winograd> {
-    let (rows, columns) =
-        (filter.window.rows.spans(direction).spans, filter.window.columns.spans(direction).spans);
-    let (channels, maps) = filter.channels_in(direction);
-    let taps = |spans: &[Span]| spans.iter().map(|span| span.count).sum::<usize>();
-    // In the time of one multiplication for each image of a block.
-    let row = (taps(&columns) * channels * maps / A::PAIR) as f32;
-    let [source_cells, target_cells] = [channels, maps].map(|count| (columns.len() * count) as f32);
-    let packing = 0.4 * (filter.window.columns.taps * channels * maps) as f32;
-    let cost = |it: &Winograd| {
-        let starts = (0..rows.len()).step_by(it.group);
-        let chunks: usize = starts.clone().map(|y| it.chunks_at(y).len()).sum();
-        let transformed =
-            chunks as f32 * (row + 8.0 * source_cells) + starts.len() as f32 * 8.0 * target_cells;
-        it.points as f32 * (transformed + it.chunks as f32 * packing)
-    };
-    let direct = taps(&rows) as f32 * row + rows.len() as f32 * 2.0 * target_cells;
-    let best = Winograd::all(filter.window.rows, direction).min_by(|a, b| cost(a).total_cmp(&cost(b)));
-    best.filter(|best| cost(best) < 0.95 * direct)
-}
 
 impl<A: Arithmetic> Convolution<A> {
     /// Fills `rows`, which are one group or what the last has of one.
@@ -45,9 +22,8 @@ impl<A: Arithmetic> Convolution<A> {
         source: &Maps<A::Cell>,
         rows: &mut Rows<A::Cell>,
     ) {
-        let (chunks, pitch) = (winograd.chunks_at(rows.range.start), source.row_length() + 2 * GAP);
-        // An odd number of cells, so that the rows do not all fall into the same sets of the cache.
-        let stride = (chunks.len() * pitch) | 1;
+        let (chunks, pitch) = (winograd.chunks_at(rows.range.start), source.pitch());
+        let stride = Winograd::stride(chunks.len(), pitch);
         let transformed_lines = winograd.points * stride * Self::CELL_LINES;
         let sums_length = COLUMNS_AT_ONCE * PANEL_WIDTH + 1;
         parallel::with_scratch(
@@ -58,12 +34,8 @@ impl<A: Arithmetic> Convolution<A> {
                     (bytemuck::cast_slice_mut(transformed), bytemuck::cast_slice_mut(sums));
                 for chunk in chunks.clone() {
                     let out = (&mut transformed[(chunk - chunks.start) * pitch..], stride);
-                    winograd.transform_source(
-                        self.arithmetic,
-                        (source, rows.block),
-                        [rows.range.start, chunk],
-                        out,
-                    );
+                    let terms = winograd.source_terms(source, rows.block, rows.range.start, chunk);
+                    winograd.transform(self.arithmetic, terms, &(0..winograd.points), out);
                 }
                 for columns in parts(0..self.columns.len(), COLUMNS_AT_ONCE) {
                     for (outputs, panel) in self.tiles(packed) {

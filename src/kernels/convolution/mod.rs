@@ -50,6 +50,9 @@ struct Sweep<'a, Cell> {
     panel: (&'a [Line], usize),
 }
 
+/// The outputs of a tile, with their panel and their first word there.
+type Tile<'a> = (Range<usize>, (&'a [Line], usize));
+
 /// A row of the target, and the shift that [`Convolution::apply`] takes.
 type Destination<'a, Cell> = (&'a mut [Cell], Option<&'a [f32]>);
 
@@ -58,11 +61,7 @@ impl<A: Arithmetic> Convolution<A> {
 
     pub fn new(arithmetic: A, filter: Filter, direction: Direction) -> Self {
         let (channels, target_channels) = filter.channels_in(direction);
-        let (winograd, mut packed_filter) =
-            (groups::choose::<A>(filter, direction).filter(|_| std::env::var("NOW").is_err()), filter);
-        if let Some(winograd) = winograd {
-            packed_filter.window.rows.taps = winograd.points * winograd.chunks;
-        }
+        let winograd = Winograd::fastest(filter, direction, A::PAIR, true);
         let across = filter.window.columns.spans(direction);
         let taps = filter.window.columns.taps;
         let adjacent = filter.window.columns.dilation == 1
@@ -88,7 +87,7 @@ impl<A: Arithmetic> Convolution<A> {
         });
         Self {
             arithmetic,
-            filter: packed_filter,
+            filter: winograd.map_or(filter, |winograd| winograd.transformed(filter)),
             winograd,
             direction,
             source_channels: channels,
@@ -181,31 +180,55 @@ impl<A: Arithmetic> Convolution<A> {
         if let Some(winograd) = &self.winograd {
             return self.fill_group(winograd, (packed, shift), source, rows);
         }
-        let span = self.rows.spans[rows.range.start];
-        let row = &mut rows.cells[..self.columns.len() * self.target_channels];
-        if span.count == 0 {
+        let (y, row) = (rows.range.start, &mut rows.cells[..self.columns.len() * self.target_channels]);
+        if self.rows.spans[y].count == 0 {
             return self.fill_without_taps(shift, row);
         }
-        let start = source.row_start(rows.block * source.extent.height + span.first_source);
         parallel::with_scratch(self.columns.len() * PANEL_WIDTH, |partial| {
-            for (outputs, panel) in self.tiles(packed) {
-                let sweep = Sweep {
-                    input: &source.cells()[start - 1..],
-                    pitch: self.rows.source_step * source.pitch(),
-                    first_tap: span.first_tap,
-                    tap_step: self.rows.tap_step,
-                    count: span.count,
-                    columns: 0..self.columns.len(),
-                    outputs,
-                    panel,
-                };
-                self.sweep(&sweep, partial, Some((row, shift)));
+            for tile in self.tiles(packed) {
+                self.sweep(&self.whole_row(source, [rows.block, y], tile), partial, Some((row, shift)));
             }
         })
     }
 
-    /// The outputs of each tile, with its panel and its first word there.
-    fn tiles<'a>(&self, packed: &'a [Line]) -> impl Iterator<Item = (Range<usize>, (&'a [Line], usize))> {
+    /// As [`Self::apply`] on one thread, for a target of one pixel. Each weight is fetched once for all blocks.
+    pub fn apply_flat(
+        &self,
+        packed: &[Line],
+        shift: Option<&[f32]>,
+        source: &Maps<A::Cell>,
+        target: &mut Maps<A::Cell>,
+    ) {
+        assert!(self.winograd.is_none() && self.columns.len() == 1 && target.extent.height == 1);
+        let mut partial = [Wide::zeroed(); PANEL_WIDTH];
+        for tile in self.tiles(packed) {
+            for block in 0..target.blocks() {
+                let sweep = self.whole_row(source, [block, 0], tile.clone());
+                self.sweep(&sweep, &mut partial, Some((target.row_mut(block), shift)));
+            }
+        }
+    }
+
+    fn whole_row<'a>(
+        &self,
+        source: &'a Maps<A::Cell>,
+        [block, y]: [usize; 2],
+        (outputs, panel): Tile<'a>,
+    ) -> Sweep<'a, A::Cell> {
+        let span = self.rows.spans[y];
+        Sweep {
+            input: &source.cells()[source.row_start(block * source.extent.height + span.first_source) - 1..],
+            pitch: self.rows.source_step * source.pitch(),
+            first_tap: span.first_tap,
+            tap_step: self.rows.tap_step,
+            count: span.count,
+            columns: 0..self.columns.len(),
+            outputs,
+            panel,
+        }
+    }
+
+    fn tiles<'a>(&self, packed: &'a [Line]) -> impl Iterator<Item = Tile<'a>> {
         let panels = parts(0..self.target_channels, PANEL_WIDTH).zip(packed.chunks(self.panel_length()));
         panels.flat_map(|(outputs, panel)| {
             parts(outputs.clone(), tile::widest::<A>())

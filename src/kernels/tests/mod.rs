@@ -152,8 +152,13 @@ fn length(values: impl IntoIterator<Item = f64>) -> f64 {
     values.into_iter().map(|value| value * value).sum::<f64>().sqrt()
 }
 
-/// Random networks, and one whose filters and rows are too large for one pass of any kernel.
-fn cases(count: u64) -> impl Iterator<Item = Case> {
+/// A network of convolutions with these filters and maps, each padded to keep the size, then pooling and neurons.
+fn stacked(
+    [height, width]: [usize; 2],
+    convolutions: &[[usize; 3]],
+    neurons: &[usize],
+    images: usize,
+) -> Case {
     let axis = |length, taps: usize| Axis {
         input: length,
         output: length,
@@ -162,16 +167,52 @@ fn cases(count: u64) -> impl Iterator<Item = Case> {
         dilation: 1,
         padding: (taps - 1) / 2,
     };
-    let extent = |channels| Extent { height: 3, width: 70, channels };
-    let stage = |operation, output| Stage { operation, output, skip_from: None, dropout: 0.0 };
-    let convolution = |taps, maps| {
-        stage(Operation::Convolution(Window { rows: axis(3, 3), columns: axis(70, taps) }), extent(maps))
+    let stage = |operation, [height, width]: [usize; 2], channels| Stage {
+        operation,
+        output: Extent { height, width, channels },
+        skip_from: None,
+        dropout: 0.0,
     };
-    let output = stage(Operation::Output, Extent { height: 1, width: 1, channels: 3 });
-    let stages = vec![convolution(1, 71), convolution(20, 5), output];
-    let plan = Plan { input: extent(1), normalization: vec![[1.0 / 64.0, -2.0]], stages };
-    let large = Case::for_plan(plan, 2, &mut Xoshiro256PlusPlus::seed_from_u64(0));
-    (0..count).map(Case::random).chain([large])
+    let mut stages = Vec::from_iter(convolutions.iter().map(|&[rows, columns, maps]| {
+        let window = Window { rows: axis(height, rows), columns: axis(width, columns) };
+        stage(Operation::Convolution(window), [height, width], maps)
+    }));
+    let pooled = |length| Axis { output: length / 3, stride: 3, padding: 0, ..axis(length, 3) };
+    let pooling = Operation::AveragePool(Window { rows: pooled(height), columns: pooled(width) });
+    stages.push(stage(pooling, [height / 3, width / 3], stages[stages.len() - 1].output.channels));
+    stages.extend(neurons.iter().map(|&neurons| stage(Operation::Dense, [1, 1], neurons)));
+    stages.push(stage(Operation::Output, [1, 1], 3));
+    let plan = Plan {
+        input: Extent { height, width, channels: 1 },
+        normalization: vec![[1.0 / 64.0, -2.0]],
+        stages,
+    };
+    Case::for_plan(plan, images, &mut Xoshiro256PlusPlus::seed_from_u64(0))
+}
+
+/// Networks that are large enough for each of Winograd's transforms, for several passes of each kernel over a
+/// row, and for weights that no cache holds.
+fn large_cases() -> [Case; 5] {
+    [
+        stacked([3, 70], &[[3, 1, 71], [3, 20, 5]], &[], 2),
+        stacked([13, 15], &[[1, 1, 25], [3, 3, 27], [5, 3, 26], [11, 3, 14]], &[], 2),
+        stacked([8, 3], &[[1, 1, 40], [3, 3, 41], [4, 3, 30], [2, 3, 40], [7, 3, 33]], &[], 34),
+        stacked([6, 7], &[[1, 1, 60], [3, 5, 50], [5, 5, 30]], &[], 3),
+        stacked([3, 3], &[[1, 1, 4]], &[1100, 1000], 35),
+    ]
+}
+
+fn cases(count: u64) -> impl Iterator<Item = Case> {
+    (0..count).map(Case::random).chain(large_cases())
+}
+
+#[test]
+fn the_cases_reach_each_size_of_transform_and_several_chunks() {
+    let filters = |case: Case| (0..case.plan.stages.len()).map(move |stage| case.plan.filter_of(stage));
+    let fastest = |filter| winograd::Winograd::fastest(filter, window::Direction::Direct, 1, false);
+    let chosen: Vec<_> = cases(80).flat_map(filters).filter_map(fastest).collect();
+    assert!([6, 8].iter().all(|points| chosen.iter().any(|it| it.points == *points)));
+    assert!(chosen.iter().any(|it| it.chunks > 1));
 }
 
 #[test]

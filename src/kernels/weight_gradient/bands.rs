@@ -69,3 +69,80 @@ impl<'a, A: Arithmetic> Bands<'a, A> {
     }
 }
 
+/// A rectangle of upstream pixels that stays in cache while every weight sums over it.
+pub struct Band {
+    /// Numbered through all blocks.
+    pub rows: Range<usize>,
+    pub columns: Range<usize>,
+}
+
+/// One band's contribution to some rows of the gradient, seen as a matrix of `[tap][channel]` x `[map]`.
+pub struct Task<'a, A: Arithmetic> {
+    pub a: A,
+    pub filter: Filter,
+    pub input: View<'a, A::Cell>,
+    pub upstream: View<'a, A::Cell>,
+    pub band: Band,
+    pub weight_rows: Range<usize>,
+    /// Whether the gradient holds nothing yet.
+    pub is_first: bool,
+}
+
+/// A row of a band that a filter row meets: where its input row starts, and the number of its first pixel.
+#[derive(Clone, Copy, Default)]
+pub struct Meeting {
+    pub input: usize,
+    pub pixel: usize,
+}
+
+impl<A: Arithmetic> Task<'_, A> {
+    pub fn pixels(&self) -> usize {
+        self.band.rows.len() * self.band.columns.len()
+    }
+
+    /// The upstream pixels of the band, in order.
+    #[inline(always)]
+    pub fn upstream_pixels(&self) -> impl Iterator<Item = &[A::Cell]> {
+        let (maps, columns) = (self.filter.maps, &self.band.columns);
+        let rows = self.band.rows.clone();
+        rows.flat_map(move |row| {
+            self.upstream.cells[self.upstream.row_start(row)..][columns.start * maps..columns.end * maps]
+                .chunks_exact(maps)
+        })
+    }
+
+    /// The rows of the band where filter row `tap` is not on padding.
+    pub fn meetings<'m>(&self, tap: usize, room: &'m mut [Meeting; BAND_PIXELS]) -> &'m [Meeting] {
+        let axis = self.filter.window.rows;
+        let (mut block, mut y) = (self.band.rows.start / axis.output, self.band.rows.start % axis.output);
+        let mut count = 0;
+        for index in 0..self.band.rows.len() {
+            if let Some(input_y) = axis.input_at(y, tap) {
+                let input = self.input.row_start(block * axis.input + input_y);
+                room[count] = Meeting { input, pixel: index * self.band.columns.len() };
+                count += 1;
+            }
+            (block, y) = if y + 1 == axis.output { (block + 1, 0) } else { (block, y + 1) };
+        }
+        &room[..count]
+    }
+
+    /// The columns of the band where filter column `tap` is not on padding.
+    #[inline(always)]
+    pub fn columns_of(&self, tap: usize) -> Range<usize> {
+        let valid = self.filter.window.columns.outputs_of(tap);
+        valid.start.max(self.band.columns.start)..valid.end.min(self.band.columns.end)
+    }
+
+    /// Those of the task's weight rows that lie in `range`.
+    #[inline(always)]
+    pub fn own(&self, range: Range<usize>) -> Range<usize> {
+        range.start.max(self.weight_rows.start)..range.end.min(self.weight_rows.end)
+    }
+
+    /// The filter rows that the task's weight rows belong to.
+    pub fn filter_rows(&self) -> Range<usize> {
+        let length = self.filter.window.columns.taps * self.filter.channels;
+        self.weight_rows.start / length..self.weight_rows.end.div_ceil(length)
+    }
+}

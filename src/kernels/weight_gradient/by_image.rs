@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use super::{BAND_PIXELS, Meeting, Task};
+use super::bands::{BAND_PIXELS, Meeting, Task};
 use crate::kernels::arithmetic::{Arithmetic, Register, vectorized};
 use crate::kernels::lanes::words;
 use crate::kernels::parallel::{self, parts};
@@ -136,7 +136,7 @@ fn tile<A: Arithmetic, const M: usize>(
     (offset, columns): (usize, Range<usize>),
     upstream: &[[A::Cell; M]],
 ) -> [f32; 32] {
-    let (a, axis, cells) = (task.a, task.filter.window.columns, task.input.cells());
+    let (a, axis, cells) = (task.a, task.filter.window.columns, task.input.cells);
     let stride = axis.stride * task.filter.channels;
     let mut sums: [[Register<A>; M]; INPUTS] = [[a.splat(0.0); M]; INPUTS];
     for meeting in meetings {

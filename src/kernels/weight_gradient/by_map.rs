@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use fearless_simd::{f32x16, prelude::*};
 
-use super::{BAND_PIXELS, Meeting, Task};
+use super::bands::{BAND_PIXELS, Meeting, Task};
 use crate::kernels::arithmetic::{Arithmetic, Register, vectorized};
 use crate::kernels::lanes::{WORDS, Wide, load_padded, transpose, words};
 use crate::kernels::parallel::{self, parts};
@@ -115,7 +115,7 @@ fn registers_of<A: Arithmetic, const K: usize, const V: usize>(
     first: usize,
     rows: &mut [f32],
 ) {
-    let (a, axis, cells) = (task.a, task.filter.window.columns, task.input.cells());
+    let (a, axis, cells) = (task.a, task.filter.window.columns, task.input.cells);
     let stride = axis.stride * task.filter.channels;
     let group = &tile.transposed[(first - tile.maps.start) / GROUP * task.pixels() * A::CELL_WORDS..];
     let register = first % GROUP / (2 * A::REGISTER_WORDS) * 2;
