@@ -1,7 +1,8 @@
 """Times evocnn's commands beside PyTorch on fresh random networks. docs/performance.md gives the method.
 
-python scripts/benchmark.py --seed 1    # networks drawn by the seed
-python scripts/benchmark.py --fixed     # six fixed networks
+python scripts/benchmark.py --seed 1            # 20 from the default and paper spaces
+python scripts/benchmark.py --seed 1 --layers   # one for each kind of layer
+python scripts/benchmark.py --fixed             # six fixed networks
 """
 
 import argparse
@@ -23,6 +24,7 @@ from common import evocnn, print_header, print_row, settings
 TRAINING_IMAGES = 48_000
 EPOCH_SECONDS = 0.15
 MODES = {"auto": [], "f32": ["--precision=f32"], "AVX2": settings({"compute.instructions": "avx2"})}
+PROFILER_QUIET = {"KINETO_LOG_LEVEL": "6"}
 MEASURES = [*MODES, "scoring", "memory"]
 # Without these glibc maps and unmaps each large tensor, which slows PyTorch down.
 KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
@@ -34,7 +36,9 @@ class PyTorch:
 
     def __init__(self, folder: Path, environment: dict[str, str]) -> None:
         command = [sys.executable, Path(__file__).with_name("torch_timing.py")]
-        environment = os.environ | KEEP_MEMORY | {"TORCHINDUCTOR_CACHE_DIR": str(folder)} | environment
+        environment = (
+            os.environ | PROFILER_QUIET | KEEP_MEMORY | {"TORCHINDUCTOR_CACHE_DIR": str(folder)} | environment
+        )
         self.process = Popen(command, stdin=PIPE, stdout=PIPE, text=True, env=environment)
 
     def time(self, case: Case, data: Path, **request: object) -> Any:
@@ -113,7 +117,7 @@ class Bench:
         seconds = []
         for threads in (1, 2):
             small = ["--config", "quick", "--generations", 4, *settings({"training.epochs": 1})]
-            run = ["--seed", seed, "--threads", threads, "--out", self.folder / f"search-{threads}"]
+            run = ["--seed", seed, "--threads", threads, "--out", tempfile.mkdtemp(dir=self.folder)]
             seconds.append(evocnn("evolve", "--dataset", "mnist-basic", *small, *run).seconds)
         return seconds[0] / seconds[1]
 
@@ -122,36 +126,29 @@ def training_seconds(timing: dict[str, float]) -> float:
     return timing["start_seconds"] + TRAINING_IMAGES / timing["rate"]
 
 
-def summarize(label: str, results: list[dict[str, float]]) -> None:
-    columns = ([ratios[name] for ratios in results] for name in MEASURES)
-    print_row([label, *(f"{statistics.geometric_mean(it):.2f} ({min(it):.2f})" for it in columns)])
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--networks", type=int, default=20, help="besides one for each kind of layer")
-    parser.add_argument("--fixed", action="store_true", help="six fixed networks instead of random ones")
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument("--layers", action="store_true")
+    choice.add_argument("--fixed", action="store_true")
     parser.add_argument(
         "--compile", choices=["auto", "always", "never"], default="auto", help="torch.compile"
     )
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), arguments.compile)
-        cases = (
-            fixed_cases()
-            if arguments.fixed
-            else random_cases(arguments.seed, arguments.networks, bench.folder)
-        )
+        origins = list(KINDS) if arguments.layers else ["default", "paper"] * 10
+        cases = fixed_cases() if arguments.fixed else random_cases(arguments.seed, origins, bench.folder)
         rates = ["images/s", "GFLOP/s a core", "PyTorch images/s", "its mode"]
         print_header("space", "network", "input, batch, threads", *rates, *MEASURES)
         results = [bench.compare(case) for case in cases]
-        print_header("geometric mean (worst)", *MEASURES)
-        summarize(f"all {len(results)}", results)
-        if not arguments.fixed:
-            summarize("default and paper spaces", results[: -len(KINDS)])
-            summarize("one for each kind of layer", results[-len(KINDS) :])
-            print(f"\nA search on two threads against one: {bench.search_scaling(arguments.seed):.2f}")
+        print_header("", *MEASURES)
+        for label, summary in [("geometric mean", statistics.geometric_mean), ("worst", min)]:
+            print_row([label, *(f"{summary([ratios[it] for ratios in results]):.2f}" for it in MEASURES)])
+        if not (arguments.fixed or arguments.layers):
+            scalings = (f"{bench.search_scaling(arguments.seed):.2f}" for _ in range(3))
+            print(f"\nA search on two threads against one, three times: {', '.join(scalings)}")
 
 
 if __name__ == "__main__":

@@ -69,10 +69,10 @@ def fixed_cases() -> list[Case]:
     return [Case("fixed", arch, SHAPES[0], 128, 2) for arch in FIXED]
 
 
-def random_cases(seed: int, count: int, folder: Path) -> list[Case]:
-    """`count` networks from the default and paper spaces in turn, then one for each kind of layer."""
+def random_cases(seed: int, origins: list[str], folder: Path) -> list[Case]:
+    """A network for each of `origins`: a config's name, or one of `KINDS`."""
     generator, cases = random.Random(seed), []
-    for origin in [("default", "paper")[index % 2] for index in range(count)] + list(KINDS):
+    for origin in origins:
         shape = generator.choice(SHAPES)
         data = write_noise(folder / "shape.npz", shape, 10)
         space = [

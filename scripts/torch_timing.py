@@ -20,7 +20,8 @@ from torch_network import Network
 LAYOUTS = {"channels-last": torch.channels_last, "contiguous": torch.contiguous_format}
 # torch.compile hands these to the same libraries as eager mode does, so it can only save on the rest.
 LIBRARY_CALLS = ("aten::convolution", "aten::convolution_backward", "aten::mm", "aten::addmm")
-LEAST_COMPILE_SECONDS = 10.0
+# Compiling takes 10 to 20 s, and fusing the rest saves at most about half of its time.
+WORTH_COMPILING_SECONDS = 25.0
 TIMED_SECONDS = 0.4
 
 
@@ -93,7 +94,7 @@ class Case:
     def share_outside_libraries(self, precision: str, layout: str) -> float:
         step = self.trainer(precision, layout)
         step()
-        with torch.profiler.profile() as profile:
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
             started = time.perf_counter()
             step()
             seconds = time.perf_counter() - started
@@ -135,8 +136,8 @@ def answer(request: dict[str, Any]) -> None:
         layout, seconds = eager.mode.split()[1], eager.seconds(images)
         if request["compile"] == "always" or (
             request["compile"] == "auto"
-            and seconds > LEAST_COMPILE_SECONDS
-            and seconds * case.share_outside_libraries(precision, layout) > LEAST_COMPILE_SECONDS
+            and seconds > WORTH_COMPILING_SECONDS
+            and seconds * case.share_outside_libraries(precision, layout) > WORTH_COMPILING_SECONDS
         ):
             timings.append(case.time_training(precision, layout, None, compiled=True))
         result[precision] = [asdict(timing) for timing in timings]

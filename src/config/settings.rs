@@ -14,6 +14,9 @@ use crate::training::Recipe;
 use crate::training::optimizer::OptimizerSettings;
 use crate::{Error, Result};
 
+/// Past this many epochs a handful of images has nothing more to teach.
+const MOST_RAISED_EPOCHS: usize = 50;
+
 /// `configs/default.toml` describes each key. Build one with [`Settings::from_layers`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -36,6 +39,7 @@ pub struct Settings {
 #[serde(deny_unknown_fields)]
 pub struct FitnessSettings {
     pub epochs: usize,
+    pub min_examples: usize,
     pub weight_decay: bool,
 }
 
@@ -151,9 +155,11 @@ impl Settings {
         }
     }
 
-    /// The training that scores a candidate.
-    pub fn fitness_recipe(&self) -> Recipe {
-        let mut recipe = Recipe { epochs: self.fitness.epochs, validates_each_epoch: false, ..self.recipe() };
+    /// The training that scores a candidate on so many `examples`.
+    pub fn fitness_recipe(&self, examples: usize) -> Recipe {
+        let raised = self.fitness.min_examples.div_ceil(examples).min(MOST_RAISED_EPOCHS);
+        let mut recipe =
+            Recipe { epochs: self.fitness.epochs.max(raised), validates_each_epoch: false, ..self.recipe() };
         if !self.fitness.weight_decay {
             recipe.optimizer.weight_decay = 0.0;
         }

@@ -137,7 +137,8 @@ impl<'a> Search<'a> {
         }
         let jobs: Vec<&Entry> = entries.iter().filter(|entry| entry.is_new).collect();
         report(Event::Scored(entries.len() - jobs.len()));
-        let (data, engine, recipe) = (self.data, self.engine, self.settings.fitness_recipe());
+        let (data, engine, recipe) =
+            (self.data, self.engine, self.settings.fitness_recipe(self.data.train.len()));
         let scores = executor::run_all(
             &jobs,
             |job| job.blueprint.macs(),

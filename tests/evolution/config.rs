@@ -73,3 +73,9 @@ fn a_wrong_setting_is_refused_by_its_key() {
     let problem = read(b"[fitness]\nepoch = 1").unwrap_err().to_string();
     assert!(problem.contains("-mine.toml: fitness.epoch"), "{problem}");
 }
+
+#[test]
+fn small_data_gets_more_epochs_of_fitness_training_but_not_from_the_paper() {
+    let epochs = |config| [60_000, 1000, 10].map(|examples| settings(config).fitness_recipe(examples).epochs);
+    assert_eq!([epochs("default"), epochs("paper")], [[1, 9, 50], [10, 10, 10]]);
+}

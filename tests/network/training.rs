@@ -7,7 +7,7 @@ use evocnn::data::{DataSettings, Dataset, Examples};
 use evocnn::network::{Model, task_of};
 use evocnn::search::{RunFolder, train_model};
 use evocnn::training::optimizer::OptimizerName;
-use evocnn::training::{Scores, Trained, train};
+use evocnn::training::{Recipe, Scores, Trained, train};
 use strum::VariantNames;
 
 use crate::{genome, settings};
@@ -25,14 +25,15 @@ static DIGITS: LazyLock<Dataset> = LazyLock::new(|| {
 fn trained(arch: &str, mut settings: Settings) -> Trained {
     settings.seed = Some(1);
     let (engine, genome) = (settings.resolve().unwrap(), genome(arch, task_of(DIGITS.shape(), 10)));
-    train(&genome, &DIGITS, &settings.fitness_recipe(), engine, &mut |_| ()).unwrap()
+    train(&genome, &DIGITS, &Recipe { validates_each_epoch: false, ..settings.recipe() }, engine, &mut |_| ())
+        .unwrap()
 }
 
 #[test]
 fn each_optimiser_learns_with_its_defaults() {
     for name in OptimizerName::VARIANTS {
         let epochs = if ["gd", "newton", "cg"].contains(name) { 60 } else { 20 };
-        let chosen = settings(&[&format!("optimizer.name={name}"), &format!("fitness.epochs={epochs}")]);
+        let chosen = settings(&[&format!("optimizer.name={name}"), &format!("training.epochs={epochs}")]);
         let trained = trained(SMALL_CNN, chosen);
         let error = trained.validation.unwrap().error();
         assert!(error < if *name == "gd" { 0.2 } else { 0.07 }, "{name}: {error}");
@@ -42,7 +43,7 @@ fn each_optimiser_learns_with_its_defaults() {
 
 #[test]
 fn pure_stochastic_descent_learns_through_batch_norm() {
-    let chosen = settings(&["optimizer.name=sgd", "training.batch_size=1", "fitness.epochs=2"]);
+    let chosen = settings(&["optimizer.name=sgd", "training.batch_size=1", "training.epochs=2"]);
     let error = trained(SMALL_CNN, chosen).validation.unwrap().error();
     assert!(error < 0.15, "{error}");
 }
