@@ -35,10 +35,8 @@ class PyTorch:
     """A process of torch_timing.py."""
 
     def __init__(self, folder: Path, environment: dict[str, str]) -> None:
-        command = [sys.executable, Path(__file__).with_name("torch_timing.py")]
-        environment = (
-            os.environ | PROFILER_QUIET | KEEP_MEMORY | {"TORCHINDUCTOR_CACHE_DIR": str(folder)} | environment
-        )
+        command = [sys.executable, str(Path(__file__).with_name("torch_timing.py"))]
+        environment = os.environ | PROFILER_QUIET | {"TORCHINDUCTOR_CACHE_DIR": str(folder)} | environment
         self.process = Popen(command, stdin=PIPE, stdout=PIPE, text=True, env=environment)
 
     def time(self, case: Case, data: Path, **request: object) -> Any:
@@ -51,7 +49,11 @@ class PyTorch:
 class Bench:
     def __init__(self, folder: Path, compiling: str) -> None:
         self.folder, self.compiling = folder, compiling
-        self.native, self.held = PyTorch(folder / "native", {}), PyTorch(folder / "avx2", AVX2_ONLY)
+        self.native, self.held = (
+            PyTorch(folder / "native", KEEP_MEMORY),
+            PyTorch(folder / "avx2", KEEP_MEMORY | AVX2_ONLY),
+        )
+        self.frugal = PyTorch(folder, {})
         # The first compilation builds headers that later ones reuse, so it is not charged to a network.
         case = Case("", "c4k3", (28, 28, 1), 32, 2)
         data = write_noise(folder / "data.npz", case.shape, 32)
@@ -92,12 +94,15 @@ class Bench:
         theirs = {"auto": native["bf16"] + native["f32"], "f32": native["f32"], "AVX2": held["f32"]}
         ratios = {mode: min(map(training_seconds, theirs[mode])) / ours[mode][1] for mode in MODES}
         ratios["scoring"] = scoring_rate / native["scoring"]["rate"]
+        best = min(theirs["auto"], key=training_seconds)
+        native |= self.frugal.time(case, data, memory_of=best["mode"])
         ratios["memory"] = native["megabytes"] / ours["auto"][2]
 
-        best = min(theirs["auto"], key=training_seconds)
-        macs = evocnn("decode", self.folder / "run").output["macs"]
+        decoded = evocnn("decode", self.folder / "run").output
+        # Forward, and the gradients of weights and inputs; the first layer needs none of its input.
+        flops = 6 * decoded["macs"] - 2 * decoded["layers"][0]["macs"]
         setting = f"{'x'.join(map(str, case.shape))}, {case.batch_size}, {case.threads}"
-        rates = [f"{ours['auto'][0]:,.0f}", f"{6 * macs * ours['auto'][0] / case.threads / 1e9:.0f}"]
+        rates = [f"{ours['auto'][0]:,.0f}", f"{flops * ours['auto'][0] / case.threads / 1e9:.0f}"]
         rival = [f"{best['rate']:,.0f}", best["mode"]]
         print_row(
             [
@@ -140,12 +145,13 @@ def main() -> None:
         bench = Bench(Path(folder), arguments.compile)
         origins = list(KINDS) if arguments.layers else ["default", "paper"] * 10
         cases = fixed_cases() if arguments.fixed else random_cases(arguments.seed, origins, bench.folder)
-        rates = ["images/s", "GFLOP/s a core", "PyTorch images/s", "its mode"]
+        rates = ["images/s", "nominal GFLOP/s a core", "PyTorch images/s", "its mode"]
         print_header("space", "network", "input, batch, threads", *rates, *MEASURES)
         results = [bench.compare(case) for case in cases]
         print_header("", *MEASURES)
-        for label, summary in [("geometric mean", statistics.geometric_mean), ("worst", min)]:
-            print_row([label, *(f"{summary([ratios[it] for ratios in results]):.2f}" for it in MEASURES)])
+        columns = [[ratios[name] for ratios in results] for name in MEASURES]
+        print_row(["geometric mean", *(f"{statistics.geometric_mean(it):.2f}" for it in columns)])
+        print_row(["worst", *(f"{min(it):.2f}" for it in columns)])
         if not (arguments.fixed or arguments.layers):
             scalings = (f"{bench.search_scaling(arguments.seed):.2f}" for _ in range(3))
             print(f"\nA search on two threads against one, three times: {', '.join(scalings)}")

@@ -8,8 +8,10 @@ import numpy as np
 from common import evocnn, settings
 
 SHAPES = [(28, 28, 1), (32, 32, 3), (96, 96, 3)]
-# One step of a larger network would take PyTorch many seconds.
-LIMITS = {"space.max_params": "30M", "space.max_macs": "150M"}
+# One step of more MACs than this would take PyTorch several seconds.
+STEP_MACS = 20_000_000_000
+# The default space's limit for 28x28 images, which grows here with their area.
+DEFAULT_MACS_A_PIXEL = 8_000_000 // (28 * 28)
 FIXED = [
     "c8k5-mp2-c16k5-mp2-fc64",
     "c32k3-mp2-c64k3-mp2-fc128",
@@ -73,16 +75,24 @@ def random_cases(seed: int, origins: list[str], folder: Path) -> list[Case]:
     """A network for each of `origins`: a config's name, or one of `KINDS`."""
     generator, cases = random.Random(seed), []
     for origin in origins:
-        shape = generator.choice(SHAPES)
+        shape, batch_size, threads = (
+            generator.choice(SHAPES),
+            generator.choice([32, 128]),
+            generator.choice([1, 2]),
+        )
         data = write_noise(folder / "shape.npz", shape, 10)
-        space = [
-            "--config",
-            "paper" if origin == "paper" else "default",
-            *settings(LIMITS | KINDS.get(origin, {})),
-        ]
+        if origin == "paper":
+            space = [
+                "--config=paper",
+                *settings({"space.max_params": "30M", "space.max_macs": STEP_MACS // batch_size}),
+            ]
+        else:
+            space = settings(
+                {"space.max_macs": DEFAULT_MACS_A_PIXEL * shape[0] * shape[1]} | KINDS.get(origin, {})
+            )
         draw = ["--count", 1, "--seed", generator.getrandbits(31)]
         arch = evocnn("sample", "--dataset", data, size_flag(shape), *space, *draw).output["networks"][0][
             "arch"
         ]
-        cases.append(Case(origin, arch, shape, generator.choice([32, 128]), generator.choice([1, 2])))
+        cases.append(Case(origin, arch, shape, batch_size, threads))
     return cases

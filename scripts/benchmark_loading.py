@@ -18,7 +18,7 @@ PHOTOS = sorted((Path(__file__).resolve().parent.parent / "datasets" / "photos")
 
 
 def write_photos(folder: Path) -> list[Path]:
-    """Three grey photographs as the channels of each, with a sensor's noise, so that the files are as large."""
+    """Three grey photographs are the channels of each. Noise makes the files as large as a camera's."""
     generator, paths = np.random.default_rng(0), [folder / f"{index}.jpg" for index in range(DISTINCT)]
     noise = generator.integers(0, 12, (CAMERA[1], CAMERA[0], 1), np.uint8)
     for path in paths:

@@ -72,7 +72,7 @@ def layer_case(arch: str) -> dict[str, Any]:
 
 
 def trajectory(name: str) -> list[list[float]]:
-    """The weights after each step down sum((w^2 - target)^2), as a matrix that decays and a bias that does not."""
+    """The weights after each step down sum((w^2 - target)^2): a matrix that decays, then a bias."""
     matrix, bias = nn.Parameter(wave(4, 0.37).reshape(2, 2)), nn.Parameter(wave(2, 0.11))
     make, options = OPTIMIZERS[name]
     groups = [{"params": [matrix], "weight_decay": 0.1}, {"params": [bias], "weight_decay": 0.0}]

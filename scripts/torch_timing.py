@@ -1,6 +1,6 @@
 """Times PyTorch in each of its modes for benchmark.py. Answers each line of JSON on its input with one."""
 
-import copy
+import importlib
 import json
 import multiprocessing
 import resource
@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 import torch
-import torch._inductor.compile_fx  # noqa: F401 (imported before any timing)
+import torch._dynamo  # Any optimiser imports it, which is no part of a training.
 from torch import Tensor
 from torch.nn import functional
 from torch_network import Network
@@ -101,25 +101,41 @@ class Case:
         calls = (call for call in profile.key_averages() if call.key in LIBRARY_CALLS)
         return 1 - float(sum(call.cpu_time_total for call in calls)) / 1e6 / seconds
 
+    def scorer(self, precision: str, layout: str, size: int, frozen: bool) -> Callable[[], int]:
+        dtype, network = torch.bfloat16 if precision == "bf16" else torch.float32, self.network(layout)
+        network.fold_batch_norm()
+        forward = network.to(dtype, memory_format=LAYOUTS[layout])
+        if frozen:
+            example = self.batch(size, layout, dtype)[0]
+            with torch.no_grad():
+                forward = torch.jit.optimize_for_inference(
+                    torch.jit.trace(forward, example, check_trace=False)
+                )
+                # TorchScript optimises in its second call.
+                forward(example)
+
+        def step() -> int:
+            with torch.inference_mode():
+                return len(forward(self.batch(size, layout, dtype)[0]).argmax(1))
+
+        return step
+
     def time_scoring(self, precisions: list[str]) -> Timing:
-        folded = self.network("contiguous")
+        modes = [("channels-last", 32, False), ("channels-last", 128, False), ("contiguous", 32, False)]
         best: Timing | None = None
-        folded.fold_batch_norm()
         for precision in precisions:
-            for layout, size in [("channels-last", 32), ("channels-last", 128), ("contiguous", 32)]:
-                dtype = torch.bfloat16 if precision == "bf16" else torch.float32
-                network = copy.deepcopy(folded).to(dtype, memory_format=LAYOUTS[layout])
-
-                def step(
-                    network: Network = network, size: int = size, layout: str = layout, dtype: Any = dtype
-                ) -> int:
-                    with torch.inference_mode():
-                        return len(network(self.batch(size, layout, dtype)[0]).argmax(1))
-
-                timing = time_steps(f"{precision} {layout} {size}", step, time.perf_counter(), best)
+            for layout, size, frozen in [*modes, ("channels-last", 32, True), ("channels-last", 128, True)]:
+                step, mode = self.scorer(precision, layout, size, frozen), f"{precision} {layout} {size}"
+                timing = time_steps(mode + " frozen" * frozen, step, time.perf_counter(), best)
                 best = max(best or timing, timing, key=lambda it: it.rate)
         assert best
         return best
+
+    def peak_megabytes(self, precision: str, layout: str) -> float:
+        step = self.trainer(precision, layout)
+        step()
+        step()
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def answer(request: dict[str, Any]) -> None:
@@ -127,11 +143,10 @@ def answer(request: dict[str, Any]) -> None:
     torch.set_flush_denormal(True)
     case, images = Case(request), request["training_images"]
     result: dict[str, Any] = {"capability": torch.backends.cpu.get_cpu_capability()}
-    for precision in request["precisions"]:
+    for precision in request.get("precisions", []):
         timings: list[Timing] = []
         for layout in LAYOUTS:
             timings.append(case.time_training(precision, layout, timings[0] if timings else None))
-            result.setdefault("megabytes", resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
         eager = min(timings, key=lambda it: it.seconds(images))
         layout, seconds = eager.mode.split()[1], eager.seconds(images)
         if request["compile"] == "always" or (
@@ -143,13 +158,18 @@ def answer(request: dict[str, Any]) -> None:
         result[precision] = [asdict(timing) for timing in timings]
     if request.get("scores"):
         result["scoring"] = asdict(case.time_scoring(request["precisions"]))
+    if mode := request.get("memory_of"):
+        result["megabytes"] = case.peak_megabytes(*mode.split()[:2])
     print(json.dumps(result), flush=True)
 
 
 def main() -> None:
     for line in sys.stdin:
+        request = json.loads(line)
+        if "compile" in request:
+            importlib.import_module("torch._inductor.compile_fx")
         # A process of its own for each network, without the seconds that importing takes.
-        worker = multiprocessing.get_context("fork").Process(target=answer, args=(json.loads(line),))
+        worker = multiprocessing.get_context("fork").Process(target=answer, args=(request,))
         worker.start()
         worker.join()
         if worker.exitcode != 0:

@@ -15,7 +15,7 @@ pub struct DataArgs {
     /// Scale images to N x N or W x H pixels
     #[arg(long, value_name = "N|WxH")]
     image_size: Option<ImageSize>,
-    /// Keep shots of one object in one split: `subfolder`, a CSV column, or a pattern for file names
+    /// Keep shots of one object in one split: `subfolder`, a CSV column, a pattern for file names, or `none`
     #[arg(long, value_name = "G")]
     group_by: Option<String>,
     /// Download a benchmark's original archive instead of regenerating it

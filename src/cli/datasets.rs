@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::compute_args::Threads;
 use super::data_args::{DataArgs, Reporter};
-use super::output::{Output, count, quoted, table};
+use super::output::{Output, count, printable, quoted, table};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -122,7 +122,7 @@ fn show(source: &Source, sheet: Option<PathBuf>) -> Result<Output> {
         [name, count(train), count(validation), count(test)]
     };
     let rows = (data.classes.iter().enumerate())
-        .map(|(class, name)| row(name.escape_debug().to_string(), counts.each_ref().map(|it| it[class])))
+        .map(|(class, name)| row(printable(name), counts.each_ref().map(|it| it[class])))
         .chain([row("total".to_owned(), sizes)]);
     let mut text = format!(
         "{}: {} classes, {shape} ({} data)\n\n{}",

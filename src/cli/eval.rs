@@ -17,7 +17,7 @@ use strum::VariantNames;
 use super::compute_args::ComputeArgs;
 use super::data_args::{DataArgs, Reporter};
 use super::locate;
-use super::output::{Output, count, note, percent, table};
+use super::output::{Output, count, note, percent, printable, table};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -91,13 +91,14 @@ impl Args {
         }
         let started = Instant::now();
         let scores = Scores::new(&network, engine, &examples);
+        ensure!(scores.loss().is_finite(), "{}: the model's outputs are not finite numbers", file.display());
         let (seconds, confusion) = (started.elapsed().as_secs_f64(), scores.confusion());
 
         let rows = info.classes.iter().zip(&confusion).enumerate().map(|(class, (name, predicted))| {
             let total: usize = predicted.iter().sum();
             let wrong = total - predicted[class];
             let error = if total == 0 { "-".to_owned() } else { percent(wrong as f64 / total as f64) };
-            [name.escape_debug().to_string(), count(total), count(wrong), error]
+            [printable(name), count(total), count(wrong), error]
         });
         let text = format!(
             "{} error on {} {} images ({provenance} data); balanced error {}\n\n{}",

@@ -99,7 +99,7 @@ fn summary(
         "\nScored {} candidates in {generations} generations, in {seconds:.0} s ({} data).\n\
          Winner  {}\n        {} parameters, {} MACs, {} validation error as a candidate\n\
          Model   {}, trained on {} images\n\
-         Front   {} genomes in {}\n\n\
+         Front   {} in {}\n\n\
          Next:\n  evocnn decode {run}\n  evocnn eval {run} --split test",
         count(outcome.evaluations),
         data.provenance(),

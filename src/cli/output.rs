@@ -33,6 +33,11 @@ pub fn count(count: impl TryInto<u64>) -> String {
     HumanCount(count.try_into().unwrap_or(u64::MAX)).to_string()
 }
 
+/// A user's name for something, with any control character spelt out.
+pub fn printable(name: &str) -> String {
+    name.chars().map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() }).collect()
+}
+
 /// A path as it must be typed in a shell.
 pub fn quoted(path: &Path) -> String {
     let text = path.to_string_lossy();

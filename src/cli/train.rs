@@ -10,7 +10,7 @@ use evocnn::search::{GenomeFile, RunFolder, check_memory, train_model};
 use serde_json::json;
 
 use super::locate;
-use super::output::{Output, count, percent, quoted};
+use super::output::{Output, count, note, percent, quoted};
 use super::progress::TrainingProgress;
 use super::run_args::{RunArgs, Start, counted};
 
@@ -53,11 +53,18 @@ impl Args {
             return Ok((start, genome));
         }
         let path = locate::genome(self.genome.clone())?;
-        let genome = GenomeFile::read(&path)?.genome;
+        let GenomeFile { genome, input, .. } = GenomeFile::read(&path)?;
         let inherited = RunFolder::containing(&path)
             .map(|run| run.inheritance(self.run.dataset.as_deref()))
             .transpose()?;
-        Ok((self.run.start(inherited, flags)?, genome))
+        let start = self.run.start(inherited, flags)?;
+        if task(&start).input != input {
+            note(format_args!(
+                "The genome was made for images of {input}. Splits that evocnn makes depend on the scaled images, \
+                 so they differ from those of its run."
+            ));
+        }
+        Ok((start, genome))
     }
 }
 

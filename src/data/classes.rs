@@ -3,6 +3,7 @@
 use super::error::{counted, some_of};
 use super::source::{Part, Request, Split};
 use std::collections::{BTreeSet, HashMap};
+use unicode_normalization::UnicodeNormalization;
 
 /// Names in the order in which a reader met them.
 #[derive(Default)]
@@ -16,8 +17,12 @@ impl Names {
         if let Some(&index) = self.indices.get(name) {
             return index;
         }
-        let index = self.names.len() as u32;
-        self.names.push(name.to_owned());
+        // macOS stores an accented letter as two characters, and keyboards type it as one.
+        let composed: String = name.nfc().collect();
+        let index = *self.indices.entry(composed.clone()).or_insert_with(|| {
+            self.names.push(composed);
+            self.names.len() as u32 - 1
+        });
         self.indices.insert(name.to_owned(), index);
         index
     }
@@ -77,9 +82,21 @@ impl Names {
     }
 }
 
+/// Two classes that are probably one, typed in two ways. Short names such as `a` and `A` are taken as meant.
+pub(super) fn near_namesakes(classes: &[String]) -> Option<[&String; 2]> {
+    let mut seen = HashMap::new();
+    classes.iter().find_map(|class| {
+        let plain = class.nfkc().collect::<String>().to_lowercase().trim_end_matches('.').to_owned();
+        let is_long = plain.chars().count() > 2;
+        seen.insert(plain, class).filter(|_| is_long).map(|earlier| [earlier, class])
+    })
+}
+
 /// The class that a stored label names: `1.0`, `1,0` and `1.0000000e+00` are all class `1`.
+/// What pandas and spreadsheets write for a missing value names none, as an empty label does.
 pub(super) fn class_name(label: &str) -> String {
     match label.replace(',', ".").parse::<f64>() {
+        _ if ["NaN", "nan", "N/A", "#N/A"].contains(&label) => String::new(),
         Ok(value) if label.contains(['.', ',']) && value.fract() == 0.0 => (value + 0.0).to_string(),
         _ => label.to_owned(),
     }

@@ -13,11 +13,21 @@ const GAP_COLOUR: Rgb<u8> = Rgb([70, 110, 160]);
 
 impl Dataset {
     /// Writes a PNG with a row of training images for each class, in the order of `classes`.
+    /// It replaces no file but an earlier sheet.
     pub fn write_contact_sheet(&self, path: &Path) -> Result<()> {
         if ImageFormat::from_path(path).ok() != Some(ImageFormat::Png) {
             return Err(DataError::file(
                 path.display(),
                 "a contact sheet is a PNG; expected a name that ends in .png",
+            ));
+        }
+        let is_sheet = |old: image::DynamicImage| {
+            old.into_rgb8().rows().next().is_some_and(|mut top| top.all(|it| *it == GAP_COLOUR))
+        };
+        if path.exists() && !image::open(path).is_ok_and(is_sheet) {
+            return Err(DataError::file(
+                path.display(),
+                "exists, and is no contact sheet; give --out a new file",
             ));
         }
         let (shape, rows) = (self.shape(), self.classes.len().min(MOST_ROWS));

@@ -1,6 +1,6 @@
 //! The data that training sees, and how it comes from a source.
 
-use super::classes::Names;
+use super::classes::{Names, near_namesakes};
 use super::copies::{self, Clusters};
 use super::error::{DataError, Result, counted, some_of};
 use super::examples::{Examples, ImageShape};
@@ -157,7 +157,12 @@ fn training_classes(names: &Names, train: &Part, file: &str) -> Result<Vec<Strin
         1 => {
             format!("has only one class, {:?}; expected at least two, such as a folder for each", classes[0])
         }
-        2..=MAX_CLASSES => return Ok(classes),
+        2..=MAX_CLASSES => match near_namesakes(&classes) {
+            Some([first, second]) => format!(
+                "has the classes {first:?} and {second:?}; spell them alike if they are one, or else more differently"
+            ),
+            None => return Ok(classes),
+        },
         count => format!("has {count} different labels, past the limit of {MAX_CLASSES} classes"),
     };
     Err(DataError::file(file, problem))

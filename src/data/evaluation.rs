@@ -30,7 +30,8 @@ pub fn load_split(
     let examples = if split == Split::Test { scoring.test_images()? } else { scoring.seen_images(split)? };
     if examples.is_empty() {
         let problem = format!(
-            "has no {split} images for this model; expected images of its classes ({}) that it was not trained on",
+            "has no {split} images for this model; expected images of its classes ({}) that it was not trained on. \
+             Name other data with --dataset",
             some_of(classes)
         );
         return Err(DataError::file(&settings.dataset, problem));
@@ -99,6 +100,9 @@ impl Scoring<'_> {
                 ));
                 return Ok(part.examples);
             }
+            self.request.note(format!(
+                "the data has none of the model's {split} images, so its own {split} split is scored"
+            ));
         }
         let Dataset { classes, train, validation, .. } = current?;
         let mut contents = Contents::default();

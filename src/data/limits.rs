@@ -21,7 +21,7 @@ pub const MAX_TRAINING_SIDE: usize = 1024;
 pub const MAX_CLASSES: usize = 10_000;
 
 /// The machine's or the container's whole memory. Free memory would make a refusal depend on the moment.
-static MEMORY: LazyLock<u64> = LazyLock::new(|| {
+pub(crate) static MEMORY: LazyLock<u64> = LazyLock::new(|| {
     let Ok(mut system) = sysinfo::System::new() else { return u64::MAX };
     system.refresh_memory();
     let known = [system.total_memory(), system.cgroup_limits().map_or(0, |limits| limits.total_memory)];

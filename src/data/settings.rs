@@ -4,7 +4,7 @@ use super::benchmarks::Benchmark;
 use super::error::{DataError, Result};
 use super::examples::ImageShape;
 use super::limits::MAX_TRAINING_SIDE;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use std::{fmt, fs, str::FromStr};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,8 +24,15 @@ pub struct DataSettings {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image_size: Option<ImageSize>,
     /// What keeps shots of one object in one split: `subfolder`, a CSV column, or a pattern for file names.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "text_unless_none")]
     pub group_by: Option<String>,
+}
+
+/// `none` undoes what a config or a run has set.
+fn text_unless_none<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> std::result::Result<Option<String>, D::Error> {
+    Ok(Some(String::deserialize(deserializer)?).filter(|text| !["", "none"].contains(&text.as_str())))
 }
 
 impl Default for DataSettings {

@@ -214,7 +214,7 @@ impl Source {
             && contents.parts.values().any(|part| part.groups.len() != part.examples.len())
         {
             let problem = format!("has no subfolders, file names or CSV column to group by {group_by:?}");
-            return Err(DataError::file(file, format!("{problem}; leave out --group-by")));
+            return Err(DataError::file(file, format!("{problem}; use --group-by none")));
         }
         limits::check_count(file, contents.parts.values().map(|part| part.examples.len() as u64).sum())?;
         contents.settle_shape(request)?;

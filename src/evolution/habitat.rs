@@ -12,7 +12,7 @@ pub(super) const ATTEMPTS: usize = 50;
 pub struct Habitat {
     pub(super) space: Space,
     pub(super) task: Task,
-    batch_size: usize,
+    pub(super) batch_size: usize,
     /// By kind.
     free_genes: [Vec<(Gene, Domain)>; 4],
 }

@@ -22,13 +22,31 @@ pub fn random_unit(habitat: &Habitat, kind: Kind, rng: &mut impl Rng) -> Unit {
 
 /// A genome that `habitat` admits.
 pub fn random_genome(habitat: &Habitat, rng: &mut impl Rng) -> Result<Genome, GenomeError> {
-    (0..GENOME_ATTEMPTS).find_map(|_| habitat.admit(random_units(habitat, rng))).ok_or_else(|| {
-        GenomeError(format!(
-            "none of {GENOME_ATTEMPTS} random networks fits an input of {} and the limits on size; raise \
-             space.max_params, space.max_macs or space.max_memory, or allow fewer or smaller units in [space]",
-            habitat.task.input
-        ))
-    })
+    let found = (0..GENOME_ATTEMPTS).find_map(|_| habitat.admit(random_units(habitat, rng)));
+    found.ok_or_else(|| GenomeError(why_none_fits(habitat, rng)))
+}
+
+/// Names each limit that a typical network of the space is over.
+fn why_none_fits(habitat: &Habitat, rng: &mut impl Rng) -> String {
+    let Habitat { space, task, batch_size, .. } = habitat;
+    let drawn =
+        (0..101).filter_map(|_| Genome::try_from(random_units(habitat, rng)).ok()?.blueprint(*task).ok());
+    let sizes: Vec<_> =
+        drawn.map(|it| [it.parameters(), it.macs(), it.training_bytes(*batch_size)]).collect();
+    let limits =
+        [("max_params", space.max_params), ("max_macs", space.max_macs), ("max_memory", space.max_memory)];
+    let exceeded = limits.iter().enumerate().filter_map(|(index, (key, limit))| {
+        let mut column: Vec<u64> = sizes.iter().map(|size| size[index]).collect();
+        column.sort_unstable();
+        let (typical, most) = (*column.get(column.len() / 2)?, limit.0?);
+        (typical > most).then(|| format!("space.{key} is {most}, and a typical network needs {typical}; "))
+    });
+    format!(
+        "none of {GENOME_ATTEMPTS} random networks fits an input of {}: {}raise the limits with --set, \
+         change --image-size, or allow fewer or smaller units in [space]",
+        task.input,
+        exceeded.collect::<String>()
+    )
 }
 
 fn random_units(habitat: &Habitat, rng: &mut impl Rng) -> Vec<Unit> {

@@ -192,11 +192,27 @@ impl Blueprint {
     }
 
     /// An upper estimate of a training's memory: five floats for each parameter (weight, gradient, two
-    /// moments, a packed copy), and two for each value of each image, in blocks of 32.
+    /// moments, a packed copy), fourteen more for each weight of the largest convolution (its transforms), and
+    /// up to three for each value of each image, in blocks of 32.
     pub fn training_bytes(&self, batch_size: usize) -> u64 {
-        let values: usize = self.layers.iter().map(|placed| placed.output.values()).sum();
-        let images = batch_size.next_multiple_of(32) as u64;
-        let activations = images.saturating_mul((2 * values + self.task.input.values()) as u64);
-        self.parameters().saturating_mul(5).saturating_add(activations).saturating_mul(4)
+        let kept = |placed: &Placed| match placed.layer {
+            Layer::Convolution(it) if it.form == Form::Separable => {
+                2 * placed.output.values()
+                    + Shape { channels: placed.input.channels, ..placed.output }.values()
+            }
+            Layer::Pooling(it) if it.kind == PoolingKind::Max => 3 * placed.output.values(),
+            Layer::Dropout(_) => 0,
+            _ => 2 * placed.output.values(),
+        };
+        let values = self.layers.iter().map(kept).sum::<usize>() + self.task.input.values();
+        let convolutions = self.layers.iter().filter(|placed| matches!(placed.layer, Layer::Convolution(_)));
+        let floats = [
+            (self.parameters(), 5),
+            (convolutions.map(Placed::weights).max().unwrap_or(0), 14),
+            (values as u64, batch_size.next_multiple_of(32) as u64),
+        ];
+        floats
+            .iter()
+            .fold(0, |bytes: u64, (count, each)| bytes.saturating_add(count.saturating_mul(4 * each)))
     }
 }

@@ -17,6 +17,7 @@ use super::{dense, input, norm, parallel, pool};
 const CACHED_WEIGHTS: usize = 1 << 20;
 const MOST_BLOCKS: usize = 4;
 
+#[allow(clippy::large_enum_variant, reason = "there is one for each layer")]
 enum Kernel<'a, A> {
     /// Also a hidden dense layer, which is a convolution that covers its input.
     Folded {

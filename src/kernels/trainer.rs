@@ -41,6 +41,7 @@ pub trait Trainer: Send {
     fn backward(&mut self, factor: f32, parameters: &[&[f32]], gradients: &mut [&mut [f32]]);
 }
 
+#[allow(clippy::large_enum_variant, reason = "there is one for each layer")]
 enum Kernel<A: Arithmetic> {
     Convolution { forward: Convolution<A>, backward: Convolution<A>, transposed: bool, norm: Norm<A> },
     Depthwise { forward: Depthwise<A>, backward: Depthwise<A> },

@@ -102,6 +102,12 @@ impl Network {
         self.plan.classes()
     }
 
+    pub fn is_finite(&self) -> bool {
+        let mut tensors =
+            self.weights.storage().into_iter().chain(self.statistics.iter().cloned().map(flex::unwrap));
+        tensors.all(|tensor| tensor.storage::<f32>().iter().all(|value| value.is_finite()))
+    }
+
     /// For training this network on batches of up to `batch_size` images.
     pub fn learner(&self, engine: Engine, batch_size: usize) -> Learner {
         Learner(match engine {

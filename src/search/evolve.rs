@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::candidate::{Score, score};
-use super::{Candidate, GenomeFile, RunFolder, Summary, executor, train_model};
+use super::{Candidate, GenomeFile, RunFolder, Summary, check_memory, executor, train_model};
 use crate::config::Settings;
-use crate::data::Dataset;
+use crate::data::{Dataset, limits};
 use crate::evolution::pareto::split_front;
 use crate::evolution::{Habitat, Individual, Population, Proposal};
 use crate::genome::{Blueprint, Genome, Task};
@@ -77,7 +77,21 @@ impl<'a> Search<'a> {
         let task = task_of(data.shape(), data.classes.len());
         let mut population = first_population(settings, data);
         let proposals = population.propose()?;
-        Ok(Self { settings, data, engine, task, population, proposals, scores: HashMap::new() })
+        let search = Self { settings, data, engine, task, population, proposals, scores: HashMap::new() };
+        search.trainings_in_memory()?;
+        Ok(search)
+    }
+
+    /// How many of the proposals can be trained side by side. Fails if one does not fit even alone.
+    fn trainings_in_memory(&self) -> Result<usize> {
+        let (batch_size, mut largest) = (self.settings.training.batch_size.min(self.data.train.len()), 1);
+        for proposal in &self.proposals {
+            let blueprint = proposal.genome.blueprint(self.task)?;
+            check_memory(&blueprint, batch_size)?;
+            largest = blueprint.training_bytes(batch_size).max(largest);
+        }
+        // The other half is for the data, and for whatever else the machine is doing.
+        Ok((*limits::MEMORY / 2 / largest).max(1) as usize)
     }
 
     /// Searches on the threads of the current rayon pool, and leaves the trained winner in `folder`.
@@ -128,7 +142,7 @@ impl<'a> Search<'a> {
         generation: usize,
         report: &(dyn Fn(Event) + Sync),
     ) -> Result<Vec<Candidate>> {
-        let mut seen = HashSet::new();
+        let (at_once, mut seen) = (self.trainings_in_memory()?, HashSet::new());
         let mut entries = Vec::new();
         for proposal in std::mem::take(&mut self.proposals) {
             let (key, blueprint) = (key(&proposal.genome), proposal.genome.blueprint(self.task)?);
@@ -141,6 +155,7 @@ impl<'a> Search<'a> {
             (self.data, self.engine, self.settings.fitness_recipe(self.data.train.len()));
         let scores = executor::run_all(
             &jobs,
+            at_once,
             |job| job.blueprint.macs(),
             |job| {
                 score(&job.proposal.genome, &job.blueprint, data, &recipe, engine)

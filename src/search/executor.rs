@@ -7,18 +7,21 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 ///
 /// Each thread takes whole jobs, the costliest first, as that scales best. A thread that finds none left goes
 /// back to the pool, where it takes on the kernels' tasks of the jobs that are still running.
+/// At most `at_once` jobs run at a time.
 pub(super) fn run_all<J: Sync, R: Send>(
     jobs: &[J],
+    at_once: usize,
     cost: impl Fn(&J) -> u64,
     work: impl Fn(&J) -> R + Sync,
 ) -> Vec<R> {
     let mut queue: Vec<usize> = (0..jobs.len()).collect();
     queue.sort_by_key(|&index| std::cmp::Reverse(cost(&jobs[index])));
     let (next, start) = (AtomicUsize::new(0), Barrier::new(rayon::current_num_threads()));
-    let by_thread = rayon::broadcast(|_| {
+    let by_thread = rayon::broadcast(|thread| {
         // Otherwise a late thread could begin its jobs while in the middle of a task that another waits for.
         start.wait();
-        let taken = std::iter::from_fn(|| queue.get(next.fetch_add(1, Ordering::Relaxed)));
+        let share = if thread.index() < at_once { usize::MAX } else { 0 };
+        let taken = std::iter::from_fn(|| queue.get(next.fetch_add(1, Ordering::Relaxed))).take(share);
         taken.map(|&index| (index, work(&jobs[index]))).collect::<Vec<_>>()
     });
     let mut results: Vec<_> = by_thread.into_iter().flatten().collect();

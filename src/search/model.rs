@@ -18,7 +18,7 @@ pub struct Summary {
 
 /// Refuses a training that this machine has too little memory for.
 pub fn check_memory(blueprint: &Blueprint, batch_size: usize) -> Result<()> {
-    let advice = "choose a smaller network, --batch-size or --image-size";
+    let advice = "choose a smaller network, --batch-size or --image-size; in a search, set space.max_memory";
     let needer = format_args!("{} parameters in batches of {batch_size}", blueprint.parameters());
     Ok(limits::check_memory("the network", blueprint.training_bytes(batch_size), needer, advice)?)
 }
@@ -36,7 +36,8 @@ pub fn train_model(
     folder.write_history(&trained.history)?;
     if trained.diverged {
         return Err(Error::Training(format!(
-            "training diverged in epoch {}: its loss is not finite; lower optimizer.learning_rate, which is {}",
+            "training diverged in epoch {}: its loss is not finite; lower optimizer.learning_rate, which is {}, \
+             or the size of the first weights",
             trained.history.len() + 1,
             recipe.optimizer.learning_rate
         )));

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::{Candidate, GenomeFile};
 use crate::config::{Layer, Precision, Settings};
-use crate::data::DataSettings;
+use crate::data::{Benchmark, DataSettings};
 use crate::stored::{self, Version};
 use crate::training::Epoch;
 use crate::{Error, Result};
@@ -109,6 +109,11 @@ impl RunFolder {
     pub fn inheritance(&self, dataset: Option<&str>) -> Result<Layer> {
         let mut layer = Layer::read(&self.config())?;
         let own = Settings::from_layers([layer.clone()])?;
+        let source = &own.data.dataset;
+        if dataset.is_none() && Benchmark::find(source).is_none() && !Path::new(source).exists() {
+            let problem = format!("its data, {source}, is no longer there; give --dataset the new place");
+            return Err(Error::file(&self.path, problem));
+        }
         // bf16 is what `auto` gave on that machine; this one may lack it.
         if own.compute.precision == Precision::Bf16 {
             layer.set("compute.precision", "auto");

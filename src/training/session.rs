@@ -102,7 +102,9 @@ pub fn train(
             validation_loss: validation.as_ref().map(Scores::loss),
             validation_error: validation.as_ref().map(Scores::error),
         };
-        if !(epoch.train_loss + epoch.validation_loss.unwrap_or(0.0)).is_finite() {
+        // No loss shows what the very last step did to the weights.
+        let is_ruined = is_last && validation.is_none() && !session.batches.network.is_finite();
+        if is_ruined || !(epoch.train_loss + epoch.validation_loss.unwrap_or(0.0)).is_finite() {
             break;
         }
         if let (Method::Stochastic(optimizer), Some(loss)) = (&mut method, epoch.validation_loss) {

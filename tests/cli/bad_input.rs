@@ -32,7 +32,14 @@ fn wrong_usage_exits_with_2_and_starts_no_run() {
         folder.assert_fails(line, 2, parts);
     }
     folder.assert_fails("decode", 1, &["no run under runs/"]);
-    folder.assert_fails("evolve --dataset MB --max-params 10", 1, &["space.max_params"]);
+    folder.assert_fails("evolve --dataset MB --max-params 10", 1, &["space.max_params is 10,"]);
+    let vast = "--config paper --population 20 --set space.dense.neurons=65536 --image-size 256";
+    folder.draw_lines("lines", 20, 0);
+    folder.assert_fails(
+        &format!("evolve --dataset lines {vast} --seed 1"),
+        1,
+        &["of memory", "space.max_memory"],
+    );
     assert!(!folder.path("runs").exists());
 }
 
@@ -71,4 +78,13 @@ fn a_run_is_never_overwritten_and_an_unwritable_folder_is_named() {
     folder.assert_fails(&format!("evolve --dataset lines {TINY} --out run"), 1, &["run: is not empty"]);
     folder.assert_fails("train run --out run/best.json/inside", 1, &["inside: cannot be written", "--out"]);
     assert_eq!(folder.read("run/best.json"), before);
+}
+
+#[test]
+fn moved_data_is_asked_for_and_then_scores_as_before() {
+    let folder = with_a_run();
+    let before = folder.json("eval run");
+    fs::rename(folder.path("lines"), folder.path("moved")).unwrap();
+    folder.assert_fails("eval run", 1, &["lines, is no longer there", "--dataset"]);
+    assert_eq!(folder.json("eval run --dataset moved --group-by none")["loss"], before["loss"]);
 }

@@ -24,6 +24,8 @@ fn show_counts_the_classes_names_what_it_skipped_and_draws_a_sheet() {
     assert_eq!([&shown["train"], &shown["validation"], &shown["test"]], [27, 7, 6]);
     assert!(["broken.png", "scaled to 10x8"].iter().all(|part| shown["notes"].to_string().contains(part)));
     assert_eq!(image::image_dimensions(folder.path("sheet.png")).unwrap().1, 2 * (8 + 2) + 2);
+    folder.run("datasets show lines --out sheet.png");
+    folder.assert_fails("datasets show lines --out lines/down/1.png", 1, &["1.png: exists"]);
 }
 
 #[test]

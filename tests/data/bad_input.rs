@@ -127,3 +127,28 @@ fn settings_out_of_range() {
             .unwrap_err();
     assert_mentions(&error.to_string(), &["rectangles", "--group-by"]);
 }
+
+#[test]
+fn layouts_that_could_mean_two_things() {
+    let (scratch, images) = (Scratch::new(), samples(18, 8, false));
+    scratch.class_folders("unknown/train", "png", &images[..12]);
+    scratch.class_folders("unknown/eval", "png", &images[12..]);
+    assert_refused(&scratch.path("unknown"), &["\"train\" and \"eval\"", "if they are splits"]);
+
+    scratch.write("noted/notes.csv", "file,label\n0.png,odd\n1.png,even\n");
+    assert_refused(&scratch.class_folders("noted", "png", &images), &["notes.csv", "2 of the 18"]);
+}
+
+#[test]
+fn one_class_typed_in_two_ways() {
+    let scratch = Scratch::new();
+    let labelled = |names: [&str; 3]| {
+        let renamed = samples(18, 8, false).into_iter().zip(names.iter().cycle());
+        let renamed: Vec<Sample> = renamed.map(|((image, _), name)| (image, (*name).to_owned())).collect();
+        scratch.write("typed.csv", csv(&renamed))
+    };
+    assert_refused(&labelled(["cat", "dog", "Cat"]), &["\"Cat\" and \"cat\""]);
+    assert_refused(&labelled(["cat", "dog", "NaN"]), &["has no label"]);
+    assert_eq!(open(&labelled(["a", "b", "A"])).dataset.classes, ["A", "a", "b"]);
+    assert_eq!(open(&labelled(["\u{e9}meu", "cat", "e\u{301}meu"])).dataset.classes, ["cat", "\u{e9}meu"]);
+}

@@ -222,3 +222,15 @@ fn the_official_files_that_are_stored_by_columns_are_turned_upright() {
         samples.iter().map(|(image, class)| (image.rotate90().fliph(), class.clone())).collect();
     assert_holds(&Scratch::new().write("mnist_background_random_train.amat", amat(&by_columns)), &samples);
 }
+
+#[test]
+fn numbered_titles_put_the_pixels_in_order_and_leave_other_columns_out() {
+    let (scratch, images) = (Scratch::new(), samples(18, 4, false));
+    let titles: Vec<String> = (0..16).rev().map(|pixel| format!("pixel{pixel}")).collect();
+    let rows = images.iter().map(|(image, class)| {
+        let values: Vec<String> = image.as_bytes().iter().rev().map(u8::to_string).collect();
+        format!("{},{class},seen\n", values.join(","))
+    });
+    let table = format!("{},label,remark\n{}", titles.join(","), rows.collect::<String>());
+    assert_holds(&scratch.write("reversed.csv", table), &images);
+}

@@ -72,6 +72,9 @@ fn read_file(
                 |index: usize| image[index % shape.width * (image.len() / shape.width) + index / shape.width];
             image = (0..image.len()).map(at).collect();
         }
+        if class_name(label).is_empty() {
+            return Err(DataError::file(place(), format!("ends in {label}; expected a label")));
+        }
         labels.push(contents.names.index(&class_name(label)));
         collector.push(&image)
     })?;

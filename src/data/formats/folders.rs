@@ -3,7 +3,7 @@
 use super::naming::{split_in, words};
 use crate::data::Split;
 use crate::data::files::Entry;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub(super) struct Item<'a> {
     pub entry: &'a Entry,
@@ -78,6 +78,20 @@ pub(super) fn describe<'a>(pictures: &[&'a Entry]) -> Vec<Item<'a>> {
         group: None,
     };
     pictures.iter().zip(paths).zip(splits).map(item).collect()
+}
+
+/// Two "classes" that look like splits: one is named like a split, and their subfolders are alike.
+pub(super) fn splits_in_disguise<'a>(items: &'a [Item]) -> Option<[&'a str; 2]> {
+    let mut subfolders: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
+    for item in items {
+        if let (Some(class), Some(subfolder)) = (&item.class, item.subfolder) {
+            subfolders.entry(class).or_default().insert(subfolder);
+        }
+    }
+    let (split, own) = subfolders.iter().find(|(name, _)| split_folder(name).is_some())?;
+    let is_alike =
+        |(name, theirs): &(&&str, &BTreeSet<&str>)| *name != split && own.intersection(theirs).count() > 1;
+    subfolders.iter().find(is_alike).map(|(other, _)| [*split, *other])
 }
 
 /// Removes leading folders that hold all the others, as zipping a folder adds one.

@@ -90,9 +90,18 @@ fn labelled_items<'a>(
     label_table::apply(entries, named_table, &mut items, request)?;
     let (items, unlabelled): (Vec<Item>, Vec<Item>) =
         items.into_iter().partition(|item| item.class.is_some());
+    if let Some([split, other]) = folders::splits_in_disguise(&items) {
+        let problem = format!(
+            "the folders {split:?} and {other:?} have the same subfolders; if they are splits, call them train, \
+             val or test, and if they are classes, give {split:?} another name"
+        );
+        return Err(DataError::file(path.display(), problem));
+    }
+    let has_splits = items.iter().chain(&unlabelled).any(|item| item.split.is_some());
+    let in_splits = if has_splits { " inside the folders that are named for train, val or test" } else { "" };
     if items.is_empty() {
         let problem = format!(
-            "has {} but no classes; expected a folder for each of at least two classes, or a CSV of file names and labels",
+            "has {} but no classes{in_splits}; expected a folder for each of at least two classes, or a CSV of file names and labels",
             counted(unlabelled.len(), "image")
         );
         return Err(DataError::file(path.display(), problem));
@@ -103,7 +112,10 @@ fn labelled_items<'a>(
     )?;
     if !unlabelled.is_empty() {
         let names = some_of(unlabelled.iter().map(|item| &item.entry.name));
-        request.note(format!("skipped {} without a class: {names}", counted(unlabelled.len(), "image")));
+        request.note(format!(
+            "skipped {} without a class{in_splits}: {names}",
+            counted(unlabelled.len(), "image")
+        ));
     }
     let others: Vec<&String> =
         others.iter().filter(|entry| !table::is_table(entry)).map(|entry| &entry.name).collect();
@@ -156,7 +168,8 @@ fn groups(path: &Path, items: &[&Item], request: &Request) -> Result<Vec<u64>> {
         let invalid = pattern.as_ref().err().map(|cause| format!(" ({cause})")).unwrap_or_default();
         let problem = format!(
             "--group-by {group_by:?} gives {} no group{invalid}; expected \"subfolder\" with a folder for each object \
-             inside each class, the title of a CSV column, or a regular expression such as '^([^_]+)_' that fits every file name",
+             inside each class, the title of a CSV column, or a regular expression such as '^([^_]+)_' that fits every file name. \
+             A model's run passes its grouping on; --group-by none turns that off",
             item.entry.name
         );
         DataError::file(path.display(), problem)

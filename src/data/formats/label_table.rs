@@ -150,15 +150,27 @@ pub(super) fn apply(
             Err(error) => request.note(format!("ignored {error}")),
         }
     }
-    if let Some(first) = tables.iter().find(|columns| columns.label.is_some()) {
-        request.note(format!("the labels come from {}", first.table.entry.shown));
+    let labelled = |items: &[Item]| items.iter().filter(|item| item.class.is_some()).count();
+    let (by_folders, labelling) = (labelled(items), tables.iter().find(|columns| columns.label.is_some()));
+    if labelling.is_some() {
         for item in items.iter_mut() {
             item.class = None;
             item.split =
                 item.split.or_else(|| item.entry.folder().split('/').find_map(folders::split_folder));
         }
     }
-    tables.iter().try_for_each(|columns| apply_rows(columns, &finder, items, request))
+    tables.iter().try_for_each(|columns| apply_rows(columns, &finder, items, request))?;
+    let Some(file) = labelling.map(|columns| &columns.table.entry.shown) else { return Ok(()) };
+    if !must_label && 2 * labelled(items) < by_folders {
+        let problem = format!(
+            "labels only {} of the {by_folders} images that have a class folder; name this file as the data set \
+             to use its labels, or move it away to use the folders",
+            labelled(items)
+        );
+        return Err(DataError::file(file, problem));
+    }
+    request.note(format!("the labels come from {file}"));
+    Ok(())
 }
 
 fn apply_rows(columns: &Columns, finder: &Finder, items: &mut [Item], request: &Request) -> Result<()> {

@@ -147,6 +147,17 @@ impl<'a> PixelTable<'a> {
         }
     }
 
+    /// Titles such as `pixel0` and `pixel1` give the order, and tell the pixels from a few other columns.
+    fn pixel_columns(&self, label: usize) -> Vec<usize> {
+        let all: Vec<usize> = self.columns.iter().copied().filter(|&column| column != label).collect();
+        let title = |column: usize| self.table.titles().get(column).map_or("", String::as_str);
+        let middle = all.get(all.len() / 2).map_or("", |&column| title(column));
+        let prefix = middle.trim_end_matches(|c: char| c.is_ascii_digit());
+        let number = |&column: &usize| Some((title(column).strip_prefix(prefix)?.parse().ok()?, column));
+        let numbered: BTreeSet<(u32, usize)> = all.iter().filter_map(number).collect();
+        if 4 * numbered.len() > 3 * all.len() { numbered.into_iter().map(|it| it.1).collect() } else { all }
+    }
+
     fn check_width(&self, row: &Row) -> Result<()> {
         if row.width() == self.width {
             Ok(())
@@ -166,7 +177,7 @@ impl<'a> PixelTable<'a> {
         request: &Request,
     ) -> Result<()> {
         let file = &self.table.entry.shown;
-        let pixels: Vec<usize> = self.columns.iter().copied().filter(|&column| column != label).collect();
+        let pixels = self.pixel_columns(label);
         let shape = collector::flat_shape(pixels.len(), request)
             .ok_or_else(|| collector::not_an_image(file, pixels.len()))?;
         let mut collector = Collector::new(file, shape, Channels::Unstated, request)?;
@@ -176,7 +187,7 @@ impl<'a> PixelTable<'a> {
             if self.split_of(row)? != marked {
                 return Ok(());
             }
-            if row.cell(label).is_empty() {
+            if class_name(row.cell(label)).is_empty() {
                 return Err(DataError::file(row.place(), format!("has no label in column {}", label + 1)));
             }
             image.clear();

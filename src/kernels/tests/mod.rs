@@ -19,7 +19,7 @@ struct Case {
 fn random_axis(input: usize, pooling: bool, rng: &mut impl Rng) -> Axis {
     let taps = rng.random_range(1..=if pooling { input.min(3) } else { 5 });
     let stride = if pooling && rng.random() { taps } else { [1, 1, 2, 3][rng.random_range(0..4)] };
-    let dilation = if pooling { 1 } else { [1, 1, 2][rng.random_range(0..3)] };
+    let dilation = if pooling { 1 } else { [3, 2, 2][rng.random_range(0..3)] };
     let reach = (taps - 1) * dilation + 1;
     if pooling || (reach <= input && rng.random_bool(0.3)) {
         return Axis { input, output: (input - reach) / stride + 1, taps, stride, dilation, padding: 0 };
@@ -195,10 +195,10 @@ fn stacked(
 fn large_cases() -> [Case; 5] {
     [
         stacked([3, 70], &[[3, 1, 71], [3, 20, 5]], &[], 2),
-        stacked([13, 15], &[[1, 1, 25], [3, 3, 27], [5, 3, 26], [11, 3, 14]], &[], 2),
-        stacked([8, 3], &[[1, 1, 40], [3, 3, 41], [4, 3, 30], [2, 3, 40], [7, 3, 33]], &[], 34),
-        stacked([6, 7], &[[1, 1, 60], [3, 5, 50], [5, 5, 30]], &[], 3),
-        stacked([3, 3], &[[1, 1, 4]], &[1100, 1000], 35),
+        stacked([13, 15], &[[3, 2, 25], [3, 3, 27], [5, 3, 26], [11, 3, 14]], &[], 2),
+        stacked([8, 3], &[[3, 2, 40], [3, 3, 41], [4, 3, 30], [2, 3, 40], [7, 3, 33]], &[], 34),
+        stacked([6, 7], &[[3, 2, 60], [3, 5, 50], [5, 5, 30]], &[], 3),
+        stacked([3, 3], &[[3, 2, 4]], &[1100, 1000], 35),
     ]
 }
 
@@ -207,12 +207,36 @@ fn cases(count: u64) -> impl Iterator<Item = Case> {
 }
 
 #[test]
-fn the_cases_reach_each_size_of_transform_and_several_chunks() {
-    let filters = |case: Case| (0..case.plan.stages.len()).map(move |stage| case.plan.filter_of(stage));
-    let fastest = |filter| winograd::Winograd::fastest(filter, window::Direction::Direct, 1, false);
-    let chosen: Vec<_> = cases(80).flat_map(filters).filter_map(fastest).collect();
-    assert!([6, 8].iter().all(|points| chosen.iter().any(|it| it.points == *points)));
-    assert!(chosen.iter().any(|it| it.chunks > 1));
+fn the_large_cases_reach_each_size_of_transform_and_several_chunks() {
+    use window::Direction::{Adjoint, Direct};
+    for (direction, skips_padding) in [(Direct, true), (Adjoint, true), (Direct, false)] {
+        for pair in [1, 2] {
+            let filters =
+                |case: Case| (1..case.plan.stages.len()).map(move |stage| case.plan.filter_of(stage));
+            let fastest = |filter| winograd::Winograd::fastest(filter, direction, pair, skips_padding);
+            let chosen: Vec<_> = large_cases().into_iter().flat_map(filters).filter_map(fastest).collect();
+            assert!([6, 8].iter().all(|points| chosen.iter().any(|it| it.points == *points)));
+            assert!(chosen.iter().any(|it| it.chunks > 1));
+        }
+    }
+}
+
+#[test]
+fn each_gradient_is_close_at_every_level_and_in_bf16() {
+    let all = Cpu::available();
+    for case in large_cases() {
+        let expected = case.train(all[all.len() - 1]).1;
+        for cpu in &all {
+            for (slice, (found, expected)) in case.train(*cpu).1.iter().zip(&expected).enumerate() {
+                let error =
+                    length(found.iter().zip(expected).map(|(found, expected)| f64::from(found - expected)));
+                // Rounding flips the ReLUs that are near zero, and each flip changes a whole term.
+                let tolerance = if cpu.bf16 { 0.25 } else { 5e-3 };
+                let share = error / length(widen(expected));
+                assert!(share < tolerance, "{cpu:?}: slice {slice} is off by {share}: {:?}", case.plan);
+            }
+        }
+    }
 }
 
 #[test]
