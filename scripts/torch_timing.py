@@ -36,6 +36,10 @@ class Timing:
         return self.start_seconds + images / self.rate
 
 
+def rate_of(timing: Timing) -> float:
+    return timing.rate
+
+
 def time_steps(mode: str, step: Callable[[], int], started: float, rival: Timing | None) -> Timing:
     """The fastest of some steps after a first one. A mode that is far behind its `rival` is cut short."""
     images = step()
@@ -101,18 +105,12 @@ class Case:
         calls = (call for call in profile.key_averages() if call.key in LIBRARY_CALLS)
         return 1 - float(sum(call.cpu_time_total for call in calls)) / 1e6 / seconds
 
-    def scorer(self, precision: str, layout: str, size: int, frozen: bool) -> Callable[[], int]:
+    def scorer(self, precision: str, layout: str, size: int, compiled: bool = False) -> Callable[[], int]:
         dtype, network = torch.bfloat16 if precision == "bf16" else torch.float32, self.network(layout)
         network.fold_batch_norm()
         forward = network.to(dtype, memory_format=LAYOUTS[layout])
-        if frozen:
-            example = self.batch(size, layout, dtype)[0]
-            with torch.no_grad():
-                forward = torch.jit.optimize_for_inference(
-                    torch.jit.trace(forward, example, check_trace=False)
-                )
-                # TorchScript optimises in its second call.
-                forward(example)
+        if compiled:
+            forward = torch.compile(forward, options={"freezing": True})
 
         def step() -> int:
             with torch.inference_mode():
@@ -120,16 +118,26 @@ class Case:
 
         return step
 
-    def time_scoring(self, precisions: list[str]) -> Timing:
-        modes = [("channels-last", 32, False), ("channels-last", 128, False), ("contiguous", 32, False)]
-        best: Timing | None = None
+    def time_scoring(self, precisions: list[str], images: int, compiling: str) -> Timing:
+        timings: dict[tuple[str, str, int], Timing] = {}
         for precision in precisions:
-            for layout, size, frozen in [*modes, ("channels-last", 32, True), ("channels-last", 128, True)]:
-                step, mode = self.scorer(precision, layout, size, frozen), f"{precision} {layout} {size}"
-                timing = time_steps(mode + " frozen" * frozen, step, time.perf_counter(), best)
-                best = max(best or timing, timing, key=lambda it: it.rate)
-        assert best
-        return best
+            for layout, size in [("channels-last", 32), ("channels-last", 128), ("contiguous", 32)]:
+                step, rival = (
+                    self.scorer(precision, layout, size),
+                    max(timings.values(), key=rate_of, default=None),
+                )
+                timings[precision, layout, size] = time_steps(
+                    f"{precision} {layout} {size}", step, time.perf_counter(), rival
+                )
+        mode, eager = max(timings.items(), key=lambda item: item[1].rate)
+        if compiling == "never" or (
+            compiling == "auto" and eager.seconds(images) < 2 * WORTH_COMPILING_SECONDS
+        ):
+            return eager
+        compiled = time_steps(
+            f"{eager.mode} compiled", self.scorer(*mode, compiled=True), time.perf_counter(), None
+        )
+        return compiled if compiled.seconds(images) < eager.seconds(images) else eager
 
     def peak_megabytes(self, precision: str, layout: str) -> float:
         step = self.trainer(precision, layout)
@@ -157,7 +165,7 @@ def answer(request: dict[str, Any]) -> None:
             timings.append(case.time_training(precision, layout, None, compiled=True))
         result[precision] = [asdict(timing) for timing in timings]
     if request.get("scores"):
-        result["scoring"] = asdict(case.time_scoring(request["precisions"]))
+        result["scoring"] = asdict(case.time_scoring(request["precisions"], images, request["compile"]))
     if mode := request.get("memory_of"):
         result["megabytes"] = case.peak_megabytes(*mode.split()[:2])
     print(json.dumps(result), flush=True)
