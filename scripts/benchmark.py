@@ -3,6 +3,7 @@
 python scripts/benchmark.py --seed 1            # 20 from the default and paper spaces
 python scripts/benchmark.py --seed 1 --layers   # one for each kind of layer
 python scripts/benchmark.py --fixed             # six fixed networks
+python scripts/benchmark.py --threads           # a search on two threads against one
 """
 
 import argparse
@@ -117,14 +118,18 @@ class Bench:
         print(json.dumps({"evocnn": ours, "pytorch": native, "pytorch_avx2": held}), file=sys.stderr)
         return ratios
 
-    def search_scaling(self, seed: int) -> float:
-        """How many times faster a search is on two threads than on one."""
-        seconds = []
-        for threads in (1, 2):
-            small = ["--config", "quick", "--generations", 4, *settings({"training.epochs": 1})]
-            run = ["--seed", seed, "--threads", threads, "--out", tempfile.mkdtemp(dir=self.folder)]
-            seconds.append(evocnn("evolve", "--dataset", "mnist-basic", *small, *run).seconds)
-        return seconds[0] / seconds[1]
+
+def time_search(seed: int) -> None:
+    """Prints how much faster a search is on two threads than on one."""
+    seconds: dict[int, list[float]] = {1: [], 2: []}
+    for threads in [1, 2] * 3:
+        with tempfile.TemporaryDirectory() as folder:
+            small = ["--generations", 2, "--max-macs", "4M", *settings({"training.epochs": 1})]
+            run = ["--seed", seed, "--threads", threads, "--out", folder]
+            seconds[threads].append(evocnn("evolve", "--dataset", "mnist-basic", *small, *run).seconds)
+    print_header("threads", "seconds of a search", "speed-up of the fastest")
+    for threads, times in seconds.items():
+        print_row([threads, ", ".join(f"{it:.1f}" for it in times), f"{min(seconds[1]) / min(times):.2f}"])
 
 
 def training_seconds(timing: dict[str, float]) -> float:
@@ -137,10 +142,13 @@ def main() -> None:
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--layers", action="store_true")
     choice.add_argument("--fixed", action="store_true")
+    choice.add_argument("--threads", action="store_true")
     parser.add_argument(
         "--compile", choices=["auto", "always", "never"], default="auto", help="torch.compile"
     )
     arguments = parser.parse_args()
+    if arguments.threads:
+        return time_search(arguments.seed)
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(Path(folder), arguments.compile)
         origins = list(KINDS) if arguments.layers else ["default", "paper"] * 10
@@ -152,9 +160,6 @@ def main() -> None:
         columns = [[ratios[name] for ratios in results] for name in MEASURES]
         print_row(["geometric mean", *(f"{statistics.geometric_mean(it):.2f}" for it in columns)])
         print_row(["worst", *(f"{min(it):.2f}" for it in columns)])
-        if not (arguments.fixed or arguments.layers):
-            scalings = (f"{bench.search_scaling(arguments.seed):.2f}" for _ in range(3))
-            print(f"\nA search on two threads against one, three times: {', '.join(scalings)}")
 
 
 if __name__ == "__main__":

@@ -44,6 +44,7 @@ pub use dropout::Dropout;
 pub use loss::{Loss, Targets};
 pub use norm::{NORM_EPSILON, SINGLE_VALUE_MOMENTUM};
 pub use pages::zeros;
+pub use parallel::Helpers;
 pub use plan::{Extent, Operation, Plan, Stage};
 pub use trainer::{Pass, Trainer};
 pub use update::{Rule, Update};

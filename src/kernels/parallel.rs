@@ -1,8 +1,10 @@
 //! Spreads a kernel's tasks over the threads of the current rayon pool.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
@@ -13,13 +15,35 @@ use super::lanes::Line;
 const SMALLEST_SHARE: usize = 20_000;
 
 thread_local! {
-    static SERIAL: Cell<bool> = const { Cell::new(false) };
+    static HELPERS: RefCell<Option<Helpers>> = const { RefCell::new(None) };
     static SCRATCH: RefCell<Vec<Vec<Line>>> = const { RefCell::new(Vec::new()) };
+}
+
+/// Counts the threads of a pool that have no work of their own. Cutting work up costs a little, so a thread
+/// that knows of this count cuts its own only as far as there is help. Any other reckons with the whole pool.
+#[derive(Clone, Default)]
+pub struct Helpers(Arc<AtomicUsize>);
+
+impl Helpers {
+    pub fn add_one(&self) {
+        self.0.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Makes the kernels that `body` calls go by this count.
+    pub fn assist<R>(&self, body: impl FnOnce() -> R) -> R {
+        let before = HELPERS.replace(Some(self.clone()));
+        let result = body();
+        HELPERS.set(before);
+        result
+    }
 }
 
 /// The threads that [`for_each`] may use.
 pub fn threads() -> usize {
-    if SERIAL.get() { 1 } else { rayon::current_num_threads() }
+    HELPERS.with_borrow(|helpers| match helpers {
+        Some(helpers) => 1 + helpers.0.load(Ordering::Relaxed),
+        None => rayon::current_num_threads(),
+    })
 }
 
 /// Runs `body` on every task, each of which takes about `cycles`.
@@ -32,14 +56,6 @@ pub fn for_each<I: IndexedParallelIterator>(tasks: I, cycles: usize, body: impl 
     // Several shares a thread, so that one that starts late or runs slowly holds nobody up.
     let largest = tasks.len().div_ceil(8 * threads).max(share);
     tasks.with_min_len(share).with_max_len(largest).for_each(body);
-}
-
-/// Keeps the kernels that `body` calls on this thread.
-pub fn serially<R>(body: impl FnOnce() -> R) -> R {
-    let before = SERIAL.replace(true);
-    let result = body();
-    SERIAL.set(before);
-    result
 }
 
 /// Lends this thread's scratch memory, which holds whatever its last user left there. Calls may nest.

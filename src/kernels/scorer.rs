@@ -9,9 +9,10 @@ use super::convolution::Convolution;
 use super::depthwise::Depthwise;
 use super::lanes::{LANES, Line, Wide, words};
 use super::maps::{self, GAP, Maps, Rows};
+use super::parallel::Helpers;
 use super::plan::{Extent, Operation, Plan};
 use super::window::{Direction, Window};
-use super::{dense, input, norm, parallel, pool};
+use super::{dense, input, norm, pool};
 
 /// More weights than this come from memory, so each is fetched for several blocks at once.
 const CACHED_WEIGHTS: usize = 1 << 20;
@@ -155,7 +156,7 @@ pub fn logits<A: Arithmetic>(
     batches.with_max_len(1).for_each(|(logits, images)| {
         let reused = idle.lock().expect("no panic under the lock").pop();
         let mut batch = reused.unwrap_or_else(|| Batch::new(plan, &kernels, at_once));
-        parallel::serially(|| batch.forward(a, plan, &kernels, images));
+        Helpers::default().assist(|| batch.forward(a, plan, &kernels, images));
         for (image, logits) in logits.chunks_mut(classes).enumerate() {
             for ((logit, sums), bias) in logits.iter_mut().zip(batch.logits.row(image / LANES)).zip(*bias) {
                 *logit = words(sums)[image % LANES] + bias;

@@ -3,6 +3,8 @@
 use std::sync::Barrier;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use crate::kernels::Helpers;
+
 /// The result of `work` on each of `jobs`, in their order.
 ///
 /// Each thread takes whole jobs, the costliest first, as that scales best. A thread that finds none left goes
@@ -17,12 +19,15 @@ pub(super) fn run_all<J: Sync, R: Send>(
     let mut queue: Vec<usize> = (0..jobs.len()).collect();
     queue.sort_by_key(|&index| std::cmp::Reverse(cost(&jobs[index])));
     let (next, start) = (AtomicUsize::new(0), Barrier::new(rayon::current_num_threads()));
+    let helpers = Helpers::default();
     let by_thread = rayon::broadcast(|thread| {
         // Otherwise a late thread could begin its jobs while in the middle of a task that another waits for.
         start.wait();
         let share = if thread.index() < at_once { usize::MAX } else { 0 };
         let taken = std::iter::from_fn(|| queue.get(next.fetch_add(1, Ordering::Relaxed))).take(share);
-        taken.map(|&index| (index, work(&jobs[index]))).collect::<Vec<_>>()
+        let results: Vec<_> = helpers.assist(|| taken.map(|&index| (index, work(&jobs[index]))).collect());
+        helpers.add_one();
+        results
     });
     let mut results: Vec<_> = by_thread.into_iter().flatten().collect();
     results.sort_by_key(|(index, _)| *index);
