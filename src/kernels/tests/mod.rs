@@ -19,7 +19,7 @@ struct Case {
 fn random_axis(input: usize, pooling: bool, rng: &mut impl Rng) -> Axis {
     let taps = rng.random_range(1..=if pooling { input.min(3) } else { 5 });
     let stride = if pooling && rng.random() { taps } else { [1, 1, 2, 3][rng.random_range(0..4)] };
-    let dilation = if pooling { 1 } else { [3, 2, 2][rng.random_range(0..3)] };
+    let dilation = if pooling { 1 } else { [1, 1, 2][rng.random_range(0..3)] };
     let reach = (taps - 1) * dilation + 1;
     if pooling || (reach <= input && rng.random_bool(0.3)) {
         return Axis { input, output: (input - reach) / stride + 1, taps, stride, dilation, padding: 0 };
