@@ -3,6 +3,7 @@
 //! `docs/architecture.md` describes the layers of the crate; each module uses only those that come before it
 //! there.
 
+mod auto;
 pub mod config;
 pub mod data;
 mod error;
@@ -14,4 +15,5 @@ pub mod search;
 mod stored;
 pub mod training;
 
+pub use auto::Auto;
 pub use error::{Error, Result};

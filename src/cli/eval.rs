@@ -1,30 +1,24 @@
 //! `evocnn eval`
 
-use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use evocnn::Error;
-use evocnn::config::{Layer, Settings};
-use evocnn::data::{Split, load_split};
-use evocnn::network::Model;
-use evocnn::search::{GenomeFile, RunFolder};
-use evocnn::training::Scores;
+use anyhow::Result;
+use evocnn::config::Layer;
+use evocnn::data::Split;
 use serde_json::json;
-use strum::VariantNames;
 
 use super::compute_args::ComputeArgs;
-use super::data_args::{DataArgs, Reporter};
+use super::data_args::DataArgs;
+use super::evaluation::{Evaluation, split_parser};
 use super::locate;
-use super::output::{Output, count, note, percent, printable, table};
+use super::output::{Output, count, percent, printable, table};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A run, a weights file, or a best.json with its weights beside it [default: the newest run]
     model: Option<PathBuf>,
     /// The images to score
-    #[arg(long, default_value = "test", value_parser = PossibleValuesParser::new(Split::VARIANTS).try_map(|it| it.parse::<Split>()))]
+    #[arg(long, default_value = "test", value_parser = split_parser())]
     split: Split,
     /// Other data with the same classes [default: the run's own]
     #[arg(long, value_name = "D")]
@@ -33,31 +27,6 @@ pub struct Args {
     data: DataArgs,
     #[command(flatten)]
     compute: ComputeArgs,
-}
-
-/// The model that `path` names, and its file.
-fn load(path: &Path) -> Result<(Model, PathBuf)> {
-    let is_genome = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
-    let genome = is_genome.then(|| GenomeFile::read(path)).transpose()?;
-    let file = match &genome {
-        Some(_) => path.with_file_name(RunFolder::MODEL),
-        None if path.is_dir() => path.join(RunFolder::MODEL),
-        None => path.to_owned(),
-    };
-    ensure!(
-        file == path || file.exists(),
-        "{} has no trained model: there is no {}; train one with `evocnn train`",
-        path.display(),
-        file.display()
-    );
-    let model = Model::load(&file)?;
-    ensure!(
-        genome.is_none_or(|it| it.genome == model.info.genome),
-        "{} is not the genome of {}; train it with `evocnn train`",
-        path.display(),
-        file.display()
-    );
-    Ok((model, file))
 }
 
 impl Args {
@@ -69,31 +38,10 @@ impl Args {
     }
 
     fn evaluate(&self, flags: Layer) -> Result<Output> {
-        let (Model { info, network }, file) = load(&locate::or_newest_run(self.model.clone())?)?;
-        let inherited =
-            RunFolder::containing(&file).map(|run| run.inheritance(self.dataset.as_deref())).transpose()?;
-        let settings = Settings::from_layers(inherited.into_iter().chain([flags]))?;
-        if settings.data.dataset.is_empty() {
-            Err(Error::Setting(format!(
-                "{} is not in a run's folder; name its data with --dataset",
-                file.display()
-            )))?;
-        }
-        let engine = settings.compute.engine()?;
-        let reporter = Reporter::default();
-        let report = |event| reporter.show(event);
-        let (examples, provenance) =
-            load_split(&settings.data, &info.data, info.input, &info.classes, self.split, &report)?;
-        let trained_on =
-            self.split == Split::Train || (self.split == Split::Validation && info.trained_on_validation);
-        if trained_on && self.split == Split::Validation {
-            note("This model was trained on its validation images too, so their error is a training error.");
-        }
-        let started = Instant::now();
-        let scores = Scores::new(&network, engine, &examples);
-        ensure!(scores.loss().is_finite(), "{}: the model's outputs are not finite numbers", file.display());
-        let (seconds, confusion) = (started.elapsed().as_secs_f64(), scores.confusion());
-
+        let path = locate::or_newest_run(self.model.clone())?;
+        let Evaluation { info, file, scores, provenance, trained_on, seconds } =
+            Evaluation::new(&path, self.split, self.dataset.as_deref(), flags)?;
+        let (confusion, examples) = (scores.confusion(), scores.examples());
         let rows = info.classes.iter().zip(&confusion).enumerate().map(|(class, (name, predicted))| {
             let total: usize = predicted.iter().sum();
             let wrong = total - predicted[class];
@@ -103,7 +51,7 @@ impl Args {
         let text = format!(
             "{} error on {} {} images ({provenance} data); balanced error {}\n\n{}",
             percent(scores.error()),
-            count(examples.len()),
+            count(examples),
             self.split,
             percent(scores.balanced_error()),
             table(["class", "images", "wrong", "error"], rows, 1),
@@ -113,7 +61,7 @@ impl Args {
             "split": self.split.to_string(),
             "data": provenance,
             "trained_on_split": trained_on,
-            "examples": examples.len(),
+            "examples": examples,
             "error": scores.error(),
             "balanced_error": scores.balanced_error(),
             "loss": scores.loss(),

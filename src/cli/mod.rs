@@ -1,10 +1,12 @@
 //! The command line: a file for each command, and what they share.
 
+mod compare;
 mod compute_args;
 mod data_args;
 mod datasets;
 mod decode;
 mod eval;
+mod evaluation;
 mod evolve;
 mod locate;
 mod output;
@@ -49,6 +51,8 @@ enum Command {
     Train(train::Args),
     /// Score a trained model
     Eval(eval::Args),
+    /// Score runs, and sum up those that differ only in their seed
+    Compare(compare::Args),
     /// Draw random networks from a search space, without training them
     Sample(sample::Args),
     /// List, show, fetch or export data sets
@@ -63,6 +67,7 @@ pub fn main() -> ExitCode {
         Command::Decode(args) => args.run(),
         Command::Train(args) => args.run(),
         Command::Eval(args) => args.run(),
+        Command::Compare(args) => args.run(),
         Command::Sample(args) => args.run(),
         Command::Datasets(command) => command.run(),
     };

@@ -1,14 +1,15 @@
 //! The flags that `evolve` and `train` share, and the start of a run.
 
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
-use evocnn::config::{Layer, Settings};
+use evocnn::config::{Layer, Settings, TimeLimit};
 use evocnn::data::Dataset;
 use evocnn::genome::{GenomeError, parse_count};
 use evocnn::network::{Engine, Initializer};
-use evocnn::search::RunFolder;
+use evocnn::search::{Run, RunFolder};
 use evocnn::training::optimizer::OptimizerName;
 use strum::VariantNames;
 
@@ -30,6 +31,12 @@ pub struct RunArgs {
     /// The settings to start from: quick, default, paper, all-layers, or a TOML file
     #[arg(long, value_name = "NAME|FILE")]
     config: Option<String>,
+    /// How long the whole command may take, such as 90s, 10m or 2h
+    #[arg(long, value_name = "T")]
+    time: Option<TimeLimit>,
+    /// auto tries what helps; none; or some of shift,mirror,flip,turn,tilt,zoom,light
+    #[arg(long, value_name = "WHICH")]
+    augment: Option<String>,
     /// Images in each training step
     #[arg(long, value_name = "N", value_parser = counted)]
     batch_size: Option<i64>,
@@ -56,6 +63,13 @@ pub struct Start {
     pub settings: Settings,
     pub engine: Engine,
     pub data: Dataset,
+    pub at: Instant,
+}
+
+impl Start {
+    pub fn run(&self) -> Run<'_> {
+        Run::new(self.settings.clone(), &self.data, self.engine, self.at)
+    }
 }
 
 impl RunArgs {
@@ -64,6 +78,8 @@ impl RunArgs {
         let mut layer = self.compute.layer()?;
         self.data.apply(&mut layer);
         layer.set_some("data.dataset", self.dataset.clone());
+        layer.set_some("budget.time", self.time.map(String::from));
+        layer.set_some("training.augment", self.augment.clone());
         layer.set_some("training.batch_size", self.batch_size);
         layer.set_some("optimizer.name", self.optimizer.clone());
         layer.set_some("init.name", self.init.clone());
@@ -73,16 +89,21 @@ impl RunArgs {
 
     /// Lays `--config` and `flags` over what is `inherited`, and loads the data.
     pub fn start(&self, inherited: Option<Layer>, flags: Layer) -> Result<Start> {
+        let at = Instant::now();
         let config = self.config.as_deref().map(Layer::open).transpose()?;
         let mut settings = Settings::from_layers([inherited, config, Some(flags)].into_iter().flatten())?;
         let engine = settings.resolve()?;
         let reporter = Reporter::default();
         let data = Dataset::open(&settings.data, &|event| reporter.show(event))?;
-        Ok(Start { settings, engine, data })
+        Ok(Start { settings, engine, data, at })
     }
 
     /// Makes the run's folder, and says what is about to run.
-    pub fn create_folder(&self, Start { settings, engine, data }: &Start) -> Result<RunFolder> {
+    pub fn create_folder(
+        &self,
+        Start { engine, data, .. }: &Start,
+        settings: &Settings,
+    ) -> Result<RunFolder> {
         let folder = match &self.out {
             Some(path) => RunFolder::create(path, settings)?,
             None => RunFolder::create_numbered(Path::new(RUNS), &data.name, settings)?,

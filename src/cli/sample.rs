@@ -1,10 +1,11 @@
 //! `evocnn sample`
 
+use std::time::Instant;
+
 use anyhow::Result;
-use evocnn::config::{Layer, Settings};
+use evocnn::config::{Layer, Settings, TimeLimit};
 use evocnn::data::Dataset;
-use evocnn::network::task_of;
-use evocnn::search::first_population;
+use evocnn::search::Run;
 use serde_json::json;
 
 use super::compute_args::Threads;
@@ -43,13 +44,15 @@ impl Args {
         let config = self.config.as_deref().map(Layer::open).transpose()?;
         let mut settings = Settings::from_layers(config.into_iter().chain([flags]))?;
         settings.evolution.population = self.count as usize;
-        let (seed, reporter) = (settings.resolve_seed(), Reporter::default());
+        settings.budget.time = TimeLimit(None);
+        let (seed, engine, reporter) = (settings.resolve_seed(), settings.resolve()?, Reporter::default());
         let data =
             self.threads.install(|| Ok(Dataset::open(&settings.data, &|event| reporter.show(event))?))?;
 
         let (mut rows, mut networks) = (Vec::new(), Vec::new());
-        for proposal in first_population(&settings, &data).propose()? {
-            let blueprint = proposal.genome.blueprint(task_of(data.shape(), data.classes.len()))?;
+        let mut run = Run::new(settings, &data, engine, Instant::now());
+        for proposal in run.first_generation()?.1 {
+            let blueprint = proposal.genome.blueprint(run.task())?;
             let arch = proposal.genome.architecture().to_string();
             networks.push(
                 json!({ "arch": arch, "parameters": blueprint.parameters(), "macs": blueprint.macs() }),

@@ -3,15 +3,16 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use evocnn::config::Layer;
+use evocnn::config::{Layer, Settings};
+use evocnn::data::Dataset;
 use evocnn::genome::{Architecture, Blueprint, Genome, Task};
 use evocnn::network::task_of;
-use evocnn::search::{GenomeFile, RunFolder, check_memory, train_model};
+use evocnn::search::{GenomeFile, RunFolder, Summary};
 use serde_json::json;
 
 use super::locate;
 use super::output::{Output, count, note, percent, quoted};
-use super::progress::TrainingProgress;
+use super::progress::RunProgress;
 use super::run_args::{RunArgs, Start, counted};
 
 #[derive(clap::Args)]
@@ -36,10 +37,21 @@ impl Args {
         self.run.compute.threads.install(|| {
             let (start, genome) = self.prepare(flags)?;
             let blueprint = genome.blueprint(task(&start)).context("the genome does not fit this data")?;
-            check_memory(&blueprint, start.settings.training.batch_size.min(start.data.train.len()))?;
-            let folder = self.run.create_folder(&start)?;
+            let mut run = start.run();
+            run.check_memory(&blueprint)?;
+            let folder = self.run.create_folder(&start, &run.settings)?;
             folder.write_best(&GenomeFile::new(&genome, &start.data, None)?)?;
-            train(&genome, &blueprint, &start, &folder)
+            let progress = RunProgress::default();
+            let summary = run.train(&genome, &folder, &|event| progress.show(event))?;
+            Ok(describe(
+                &genome,
+                &blueprint,
+                &start.data,
+                &run.settings,
+                &folder,
+                &summary,
+                &progress.epoch_seconds(),
+            ))
         })
     }
 
@@ -72,15 +84,15 @@ fn task(Start { data, .. }: &Start) -> Task {
     task_of(data.shape(), data.classes.len())
 }
 
-fn train(
+fn describe(
     genome: &Genome,
     blueprint: &Blueprint,
-    Start { settings, engine, data }: &Start,
+    data: &Dataset,
+    settings: &Settings,
     folder: &RunFolder,
-) -> Result<Output> {
-    let (progress, mut seconds) = (TrainingProgress::new(settings.training.epochs), Vec::new());
-    let mut report = |event| seconds.extend(progress.show(event).map(|took| took.as_secs_f64()));
-    let summary = train_model(genome, data, &settings.recipe(), *engine, folder, &mut report)?;
+    summary: &Summary,
+    seconds: &[f64],
+) -> Output {
     let (last, arch) = (summary.history[summary.history.len() - 1], genome.architecture().to_string());
     let text = format!(
         "\nTrained {arch} on {} images ({} data).\n\
@@ -100,6 +112,7 @@ fn train(
         "model": folder.model().to_string_lossy(),
         "seed": settings.seed,
         "data": data.provenance(),
+        "augment": settings.training.augment,
         "arch": arch,
         "parameters": blueprint.parameters(),
         "macs": blueprint.macs(),
@@ -109,5 +122,5 @@ fn train(
         "epochs": summary.history,
         "epoch_seconds": seconds,
     });
-    Ok(Output { text, json })
+    Output { text, json }
 }

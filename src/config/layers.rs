@@ -5,6 +5,7 @@ use std::path::Path;
 use toml::{Table, Value};
 
 use super::Settings;
+use super::request::flatten;
 use crate::{Error, Result, stored};
 
 const BUILT_IN: [(&str, &str); 4] = [
@@ -75,6 +76,31 @@ impl Layer {
         Ok(layer)
     }
 
+    /// Takes back what the run that stored this config decided.
+    pub(crate) fn undecide(&mut self) {
+        if let Some(Value::Table(requested)) = self.table.remove("requested") {
+            requested.into_iter().for_each(|(key, value)| self.set(&key, value));
+        }
+    }
+
+    /// Lays `above` over this. What a run decided lapses with its budget, and with what gives a step its size.
+    fn cover(&mut self, above: Table) {
+        let (old, changed) = (flatten(&self.table), flatten(&above));
+        let new_batch = changed
+            .get("training.batch_size")
+            .is_some_and(|size| old.get("training.batch_size") != Some(size));
+        if changed.contains_key("budget.work") {
+            self.remove("requested", "budget.time");
+        }
+        if above.contains_key("budget") || new_batch {
+            self.undecide();
+        }
+        if let Some(Value::Table(requested)) = self.table.get_mut("requested") {
+            requested.retain(|key, _| !changed.contains_key(key));
+        }
+        merge(&mut self.table, above);
+    }
+
     /// Removes a key of one of the tables.
     pub(crate) fn remove(&mut self, table: &str, key: &str) {
         self.table.get_mut(table).and_then(Value::as_table_mut).map(|table| table.remove(key));
@@ -129,24 +155,30 @@ impl Settings {
     /// The default config under `layers`, each of which overrides those before it. A layer that chooses another
     /// optimiser starts from that one's defaults, as a rate or a decay means something else to each.
     pub fn from_layers(layers: impl IntoIterator<Item = Layer>) -> Result<Self> {
-        let (mut table, mut settings) = (Table::new(), None);
+        let (mut all, mut settings) = (Layer::default(), None);
         for layer in [Layer::open("default")?].into_iter().chain(layers) {
-            let chosen = optimizer_name(&layer.table).filter(|name| Some(*name) != optimizer_name(&table));
+            let chosen =
+                optimizer_name(&layer.table).filter(|name| Some(*name) != optimizer_name(&all.table));
             if let Some(defaults) = chosen.and_then(optimizer_defaults) {
-                table.insert("optimizer".to_owned(), defaults.into());
+                all.undecide();
+                all.table.insert("optimizer".to_owned(), defaults.into());
             }
-            merge(&mut table, layer.table);
+            all.cover(layer.table);
             let blame = layer.source.map(|source| format!("{source}: ")).unwrap_or_default();
-            settings = Some(interpret(&table).map_err(|problem| Error::Setting(blame + &problem))?);
+            settings = Some(interpret(&all.table).map_err(|problem| Error::Setting(blame + &problem))?);
         }
         Ok(settings.expect("the default config"))
     }
 
     /// Every setting, as a config that no later default can change the meaning of.
     pub fn to_toml(&self) -> String {
+        self.to_table().to_string()
+    }
+
+    pub(super) fn to_table(&self) -> Table {
         let mut table = Table::try_from(self).expect("settings are plain data");
         let own = optimizer_defaults(&self.optimizer.name.to_string()).expect("every optimiser has defaults");
         table["optimizer"].as_table_mut().expect("a table").retain(|key, _| own.contains_key(key));
-        table.to_string()
+        table
     }
 }

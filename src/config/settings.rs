@@ -4,18 +4,15 @@ use std::ops::RangeBounds;
 
 use serde::{Deserialize, Serialize};
 
-use super::{ComputeSettings, Precision};
-use crate::data::DataSettings;
+use super::{BudgetSettings, ComputeSettings, Precision};
+use crate::data::{Augmentation, DataSettings};
 use crate::evolution::EvolutionSettings;
-use crate::genome::Space;
+use crate::genome::{Limit, Space};
 use crate::network::{Engine, InitSettings};
 use crate::stored::Version;
-use crate::training::Recipe;
 use crate::training::optimizer::OptimizerSettings;
-use crate::{Error, Result};
-
-/// Past this many epochs a handful of images has nothing more to teach.
-const MOST_RAISED_EPOCHS: usize = 50;
+use crate::training::{Length, Recipe};
+use crate::{Auto, Error, Result};
 
 /// `configs/default.toml` describes each key. Build one with [`Settings::from_layers`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -25,6 +22,7 @@ pub struct Settings {
     /// Drawn at random by [`Settings::resolve`] if there is none.
     pub seed: Option<u64>,
     pub data: DataSettings,
+    pub budget: BudgetSettings,
     pub evolution: EvolutionSettings,
     pub fitness: FitnessSettings,
     pub training: TrainingSettings,
@@ -32,22 +30,36 @@ pub struct Settings {
     pub init: InitSettings,
     pub compute: ComputeSettings,
     pub space: Space,
+    /// By dotted key, what was asked for wherever the run [decided](Self::decide) otherwise.
+    #[serde(default, skip_serializing_if = "toml::Table::is_empty")]
+    pub(super) requested: toml::Table,
 }
 
 /// The short training that scores a candidate.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct FitnessSettings {
-    pub epochs: usize,
-    pub min_examples: usize,
+    pub epochs: Auto<f64>,
+    pub max_validation: Auto<Limit>,
+    pub narrowing: Auto<f64>,
     pub weight_decay: bool,
+    pub finalists: usize,
+    pub playoff_length: f64,
+}
+
+impl FitnessSettings {
+    /// The work of the play-off, in trainings of a candidate.
+    pub fn playoff_trainings(&self) -> f64 {
+        if self.finalists > 1 { self.finalists as f64 * self.playoff_length } else { 0.0 }
+    }
 }
 
 /// The training of the winner and of `evocnn train`; but for the epochs, also that of candidates.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TrainingSettings {
-    pub epochs: usize,
+    pub epochs: Auto<Length>,
+    pub augment: Auto<Augmentation>,
     pub batch_size: usize,
     pub label_smoothing: f64,
     pub winner_uses_validation: bool,
@@ -60,13 +72,19 @@ fn within(key: &str, value: f64, range: impl RangeBounds<f64>, expected: &str) -
 impl Settings {
     /// Names the first value that is out of range. `has` says whether the optimiser has a key.
     pub(super) fn check(&self, has: impl Fn(&str) -> bool) -> Result<(), String> {
-        let Self { evolution, training, optimizer, init, .. } = self;
+        let Self { budget, evolution, fitness, training, optimizer, init, .. } = self;
         let applies = |key: &str| key.strip_prefix("optimizer.").is_none_or(&has);
         let counts = [
             ("evolution.population", evolution.population, 2, 100_000),
-            ("evolution.generations", evolution.generations, 1, 1_000_000),
-            ("fitness.epochs", self.fitness.epochs, 1, 1_000_000),
-            ("training.epochs", training.epochs, 1, 1_000_000),
+            ("evolution.generations", evolution.generations.0.unwrap_or(1), 1, 1_000_000),
+            ("the length of evolution.start_from", evolution.start_from.len(), 0, evolution.population),
+            (
+                "fitness.max_validation",
+                fitness.max_validation.0.and_then(|it| it.0).unwrap_or(1) as usize,
+                1,
+                1 << 32,
+            ),
+            ("fitness.finalists", fitness.finalists, 1, 1000),
             ("training.batch_size", training.batch_size, 1, 1_000_000),
             ("optimizer.patience", optimizer.patience, 1, 1_000_000),
             ("optimizer.iterations", optimizer.iterations, 1, 1_000_000),
@@ -78,6 +96,20 @@ impl Settings {
             let mut own = values.iter().filter(|(key, _)| applies(key));
             own.try_for_each(|(key, value)| within(key, *value, range.clone(), expected))
         };
+        let epochs = match &training.epochs.0 {
+            Some(Length::Epochs(epochs)) => *epochs,
+            Some(stages) => stages.steps(1).min(1) as f64,
+            None => 1.0,
+        };
+        let lengths = [
+            ("fitness.epochs", fitness.epochs.0.unwrap_or(1.0)),
+            ("fitness.playoff_length", fitness.playoff_length),
+            ("training.epochs", epochs),
+        ];
+        check(&lengths, 1e-9..=1e6, "above 0, up to 1000000")?;
+        check(&[("fitness.narrowing", fitness.narrowing.0.unwrap_or(1.0))], 1.0..=1e3, "1 to 1000")?;
+        check(&[("budget.search_share", budget.search_share)], 0.01..=0.95, "0.01 to 0.95")?;
+        check(&[("budget.work", budget.work.0 as f64)], 1e6..=f64::MAX, "at least 1M")?;
         let shares = [
             ("evolution.elite_fraction", evolution.elite_fraction),
             ("evolution.alpha", evolution.alpha),
@@ -141,10 +173,14 @@ impl Settings {
         Ok(engine)
     }
 
-    /// The training of `evocnn train`.
-    pub fn recipe(&self) -> Recipe {
+    /// A training at length, with the validation images held out.
+    pub fn recipe(&self, length: Length) -> Recipe {
         Recipe {
-            epochs: self.training.epochs,
+            length,
+            deadline: None,
+            most_examples: usize::MAX,
+            most_validation: usize::MAX,
+            augmentation: self.training.augment.0.clone().unwrap_or_default(),
             batch_size: self.training.batch_size,
             label_smoothing: self.training.label_smoothing,
             optimizer: self.optimizer.clone(),
@@ -155,21 +191,25 @@ impl Settings {
         }
     }
 
-    /// The training that scores a candidate on so many `examples`.
-    pub fn fitness_recipe(&self, examples: usize) -> Recipe {
-        let raised = self.fitness.min_examples.div_ceil(examples).min(MOST_RAISED_EPOCHS);
-        let mut recipe =
-            Recipe { epochs: self.fitness.epochs.max(raised), validates_each_epoch: false, ..self.recipe() };
-        if !self.fitness.weight_decay {
+    /// A training of which only the end matters, on the images as they are.
+    pub(crate) fn short_recipe(&self, length: Length) -> Recipe {
+        Recipe { augmentation: Augmentation::default(), validates_each_epoch: false, ..self.recipe(length) }
+    }
+
+    /// The training that scores a candidate, made so many `times` longer. The search must have been sized.
+    pub(crate) fn fitness_recipe(&self, times: f64) -> Recipe {
+        let fitness = &self.fitness;
+        let (epochs, validation) = fitness.epochs.0.zip(fitness.max_validation.0).expect("a sized search");
+        let mut recipe = self.short_recipe(Length::Epochs(times * epochs));
+        recipe.most_validation =
+            validation.0.map_or(usize::MAX, |count| (times * count as f64).ceil() as usize);
+        if !fitness.weight_decay {
             recipe.optimizer.weight_decay = 0.0;
         }
         recipe
     }
 
-    /// The training of a search's winner.
-    pub fn winner_recipe(&self) -> Recipe {
-        let includes_validation =
-            self.training.winner_uses_validation && !self.optimizer.name.needs_validation();
-        Recipe { includes_validation, ..self.recipe() }
+    pub(crate) fn winner_uses_validation(&self) -> bool {
+        self.training.winner_uses_validation && !self.optimizer.name.needs_validation()
     }
 }

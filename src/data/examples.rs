@@ -83,6 +83,17 @@ impl Examples {
         counts
     }
 
+    /// Images with their labels: all, or about `most`, spread evenly over each class and with none missing.
+    pub fn up_to(&self, most: usize) -> impl Iterator<Item = (&[u8], u32)> {
+        let mut seen = vec![0; self.labels.iter().max().map_or(0, |last| *last as usize + 1)];
+        let kept = move |count: usize| (count * most.min(self.len())).div_ceil(self.len());
+        self.labels.iter().enumerate().filter_map(move |(index, &label)| {
+            let count = &mut seen[label as usize];
+            *count += 1;
+            (kept(*count) > kept(*count - 1)).then(|| (self.image(index), label))
+        })
+    }
+
     pub(super) fn par_images(&self) -> impl IndexedParallelIterator<Item = &[u8]> {
         self.pixels.par_chunks_exact(self.shape.values())
     }

@@ -4,6 +4,7 @@
 //! makes the ones that it lacks and keeps the training and validation images. Test images come only from
 //! [`load_split`], which holds them against the [`DataRecord`] of the model that they will score.
 
+mod augmentation;
 mod benchmarks;
 mod classes;
 mod collector;
@@ -25,6 +26,7 @@ mod source;
 mod splitting;
 mod thumbnail;
 
+pub use augmentation::{Augmentation, Transform};
 pub use benchmarks::{BENCHMARKS, Benchmark, Cache};
 pub use dataset::{Dataset, WholeDataset};
 pub use error::DataError;

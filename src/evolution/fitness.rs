@@ -6,6 +6,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::genome::Genome;
 
+/// The kind of error that candidates are ranked by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Measure {
+    Error,
+    SoftError,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Fitness {
@@ -13,6 +21,8 @@ pub struct Fitness {
     pub error: f64,
     /// Their standard deviation.
     pub error_std: f64,
+    /// The error with close calls counted in part, which varies less by chance.
+    pub soft_error: f64,
     pub parameters: u64,
     /// Whether training reached a loss that is not finite.
     pub diverged: bool,
@@ -20,20 +30,21 @@ pub struct Fitness {
 
 impl Fitness {
     pub fn diverged(parameters: u64) -> Self {
-        Self { error: 1.0, error_std: 0.0, parameters, diverged: true }
+        Self { error: 1.0, error_std: 0.0, soft_error: 1.0, parameters, diverged: true }
+    }
+
+    pub fn by(&self, measure: Measure) -> f64 {
+        match measure {
+            Measure::Error => self.error,
+            Measure::SoftError => self.soft_error,
+        }
     }
 
     /// Best first: by error, then by size. A diverged candidate comes after all others.
-    pub fn rank(&self, other: &Self) -> Ordering {
+    pub fn rank(&self, other: &Self, measure: Measure) -> Ordering {
         (self.diverged.cmp(&other.diverged))
-            .then(self.error.total_cmp(&other.error))
+            .then(self.by(measure).total_cmp(&other.by(measure)))
             .then(self.parameters.cmp(&other.parameters))
-    }
-
-    /// Whether this is better in error or size, and worse in neither. Anything that trained dominates
-    /// what diverged.
-    pub fn dominates(&self, other: &Self) -> bool {
-        self.rank(other).is_lt() && (self.diverged != other.diverged || self.parameters <= other.parameters)
     }
 }
 

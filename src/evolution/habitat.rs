@@ -1,6 +1,6 @@
 //! What every operator must respect: the search space, on the task at hand.
 
-use crate::genome::{Domain, Gene, Genome, Kind, Space, Task, Unit};
+use crate::genome::{Bound, Domain, Gene, Genome, GenomeError, Kind, Space, Task, Unit};
 
 /// The kinds of unit that a genome may gain or lose.
 pub(super) const HIDDEN_KINDS: [Kind; 3] = [Kind::Conv, Kind::Pool, Kind::Dense];
@@ -12,7 +12,7 @@ pub(super) const ATTEMPTS: usize = 50;
 pub struct Habitat {
     pub(super) space: Space,
     pub(super) task: Task,
-    pub(super) batch_size: usize,
+    pub(super) bounds: Vec<Bound>,
     /// By kind.
     free_genes: [Vec<(Gene, Domain)>; 4],
 }
@@ -22,22 +22,92 @@ impl Habitat {
     pub fn new(space: Space, task: Task, batch_size: usize) -> Self {
         let free_genes =
             [Kind::Conv, Kind::Pool, Kind::Dense, Kind::Output].map(|kind| space.free_genes(kind));
-        Self { space, task, batch_size, free_genes }
+        Self { bounds: space.bounds(batch_size).collect(), space, task, free_genes }
     }
 
     pub(super) fn free_genes(&self, kind: Kind) -> &[(Gene, Domain)] {
         &self.free_genes[kind as usize]
     }
 
-    /// The genome of `units`, if it starts with a convolution, fits the input and keeps to the space's limits.
-    pub fn admit(&self, mut units: Vec<Unit>) -> Option<Genome> {
-        units.iter_mut().for_each(|unit| self.space.tie(unit));
-        let genome = Genome::try_from(units).ok()?;
-        let counted = HIDDEN_KINDS.iter().all(|&kind| {
+    /// Gives a gene the allowed value that is nearest to `value`.
+    pub(super) fn set_nearest(&self, unit: &mut Unit, gene: Gene, value: f64) {
+        if let Some((_, domain)) = self.free_genes(unit.kind).iter().find(|(free, _)| *free == gene) {
+            unit.genes.insert(gene, domain.value_at(domain.position_of(value)));
+            self.space.tie(unit);
+        }
+    }
+
+    pub(super) fn has_allowed_counts(&self, genome: &Genome) -> bool {
+        HIDDEN_KINDS.iter().all(|&kind| {
             let allowed = self.space.count(kind);
             (allowed.min..=allowed.max).contains(&genome.count(kind))
-        });
-        let affordable = self.space.affords(&genome.blueprint(self.task).ok()?, self.batch_size);
-        (genome.units()[0].kind == Kind::Conv && counted && affordable).then_some(genome)
+        })
+    }
+
+    /// The largest share that the network of `units` takes of any limit; `None` unless it fits the input.
+    pub(super) fn load(&self, units: &[Unit]) -> Option<f64> {
+        let blueprint = Genome::try_from(units.to_vec()).ok()?.blueprint(self.task).ok()?;
+        Some(
+            self.bounds
+                .iter()
+                .map(|bound| bound.size(&blueprint) as f64 / bound.most as f64)
+                .fold(0.0, f64::max),
+        )
+    }
+
+    /// The genome of `units`, if it starts with a convolution and fits the input. One that is over a limit is
+    /// narrowed to fit, since the best networks are at the limits, and so half of their children beyond.
+    pub fn admit(&self, mut units: Vec<Unit>) -> Option<Genome> {
+        units.iter_mut().for_each(|unit| self.space.tie(unit));
+        let genome = Genome::try_from(units.clone()).ok()?;
+        if units[0].kind != Kind::Conv || !self.has_allowed_counts(&genome) {
+            return None;
+        }
+        let mut load = self.load(&units)?;
+        if load > 1.0 {
+            let mut narrowest = units.clone();
+            narrowest.iter_mut().for_each(|unit| self.narrow(unit, 0.0));
+            self.load(&narrowest).filter(|least| *least <= 1.0)?;
+        }
+        while load > 1.0 {
+            let narrowed = (0..units.len()).filter_map(|index| {
+                let mut narrower = units.clone();
+                self.narrow(&mut narrower[index], if load > 2.0 { 0.7 } else { 0.95 });
+                Some((self.load(&narrower).filter(|less| *less < load)?, narrower))
+            });
+            (load, units) = narrowed.min_by(|left, right| left.0.total_cmp(&right.0))?;
+        }
+        units.try_into().ok()
+    }
+
+    /// Lowers a unit's maps or neurons to the next allowed value at or below `share` of them.
+    fn narrow(&self, unit: &mut Unit, share: f64) {
+        for (gene, domain) in self.free_genes(unit.kind) {
+            if let (Gene::Maps | Gene::Neurons, Domain::Wholes(values)) = (gene, domain) {
+                let most = share * unit.genes[gene].round();
+                unit.genes.insert(*gene, *values.iter().rfind(|value| **value <= most).unwrap_or(&values[0]));
+            }
+        }
+    }
+
+    /// Allows as many units as `seed` has, so that it can have children. Fails if it is over a limit.
+    pub(super) fn make_room_for(&mut self, seed: &Genome) -> Result<(), GenomeError> {
+        let blueprint = seed.blueprint(self.task)?;
+        if let Some(bound @ Bound { key, unit, most, .. }) =
+            self.bounds.iter().find(|it| it.size(&blueprint) > it.most)
+        {
+            let (arch, size) = (seed.architecture(), bound.size(&blueprint));
+            return Err(GenomeError(format!(
+                "cannot start from {arch}: it takes {size} {unit}, and space.{key} is {most}"
+            )));
+        }
+        let Space { conv, pool, dense, .. } = &mut self.space;
+        for (kind, allowed) in
+            HIDDEN_KINDS.into_iter().zip([&mut conv.count, &mut pool.count, &mut dense.count])
+        {
+            (allowed.min, allowed.max) =
+                (allowed.min.min(seed.count(kind)), allowed.max.max(seed.count(kind)));
+        }
+        Ok(())
     }
 }

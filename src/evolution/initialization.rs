@@ -4,10 +4,11 @@ use rand::prelude::*;
 
 use super::Habitat;
 use super::habitat::ATTEMPTS;
-use crate::genome::{Genome, GenomeError, Interval, Kind, Unit};
+use super::smallest::smallest;
+use crate::genome::{Bound, Genome, GenomeError, Interval, Kind, Unit};
 
-/// The whole genomes drawn before the space is taken to hold none that fits.
-const GENOME_ATTEMPTS: usize = 20_000;
+/// The whole genomes drawn before the limits are taken to leave room only for the smallest.
+const GENOME_ATTEMPTS: usize = 500;
 
 /// A unit with every gene drawn uniformly.
 pub fn random_unit(habitat: &Habitat, kind: Kind, rng: &mut impl Rng) -> Unit {
@@ -23,30 +24,31 @@ pub fn random_unit(habitat: &Habitat, kind: Kind, rng: &mut impl Rng) -> Unit {
 /// A genome that `habitat` admits.
 pub fn random_genome(habitat: &Habitat, rng: &mut impl Rng) -> Result<Genome, GenomeError> {
     let found = (0..GENOME_ATTEMPTS).find_map(|_| habitat.admit(random_units(habitat, rng)));
-    found.ok_or_else(|| GenomeError(why_none_fits(habitat, rng)))
+    found.map_or_else(|| last_resort(habitat), Ok)
 }
 
-/// Names each limit that a typical network of the space is over.
-fn why_none_fits(habitat: &Habitat, rng: &mut impl Rng) -> String {
-    let Habitat { space, task, batch_size, .. } = habitat;
-    let drawn =
-        (0..101).filter_map(|_| Genome::try_from(random_units(habitat, rng)).ok()?.blueprint(*task).ok());
-    let sizes: Vec<_> =
-        drawn.map(|it| [it.parameters(), it.macs(), it.training_bytes(*batch_size)]).collect();
-    let limits =
-        [("max_params", space.max_params), ("max_macs", space.max_macs), ("max_memory", space.max_memory)];
-    let exceeded = limits.iter().enumerate().filter_map(|(index, (key, limit))| {
-        let mut column: Vec<u64> = sizes.iter().map(|size| size[index]).collect();
-        column.sort_unstable();
-        let (typical, most) = (*column.get(column.len() / 2)?, limit.0?);
-        (typical > most).then(|| format!("space.{key} is {most}, and a typical network needs {typical}; "))
-    });
-    format!(
-        "none of {GENOME_ATTEMPTS} random networks fits an input of {}: {}raise the limits with --set, \
-         change --image-size, or allow fewer or smaller units in [space]",
-        task.input,
-        exceeded.collect::<String>()
-    )
+/// The smallest network by one of the limits, or else why there is none.
+fn last_resort(habitat: &Habitat) -> Result<Genome, GenomeError> {
+    let (input, mut problems) = (habitat.task.input, Vec::new());
+    for bound @ Bound { key, unit, most, .. } in &habitat.bounds {
+        let Some((least, genome)) = smallest(habitat, |blueprint| bound.size(blueprint)) else { break };
+        if let Some(admitted) = habitat.admit(genome.units().to_vec()) {
+            return Ok(admitted);
+        }
+        let arch = genome.architecture();
+        problems.push((
+            least > *most,
+            format!("space.{key} is {most}, and the smallest network, {arch}, takes {least} {unit}"),
+        ));
+    }
+    // If each limit can be met alone, all are to blame.
+    let is_one_to_blame = problems.iter().any(|(is_too_low, _)| *is_too_low);
+    let blamed = problems.iter().filter(|(is_too_low, _)| *is_too_low || !is_one_to_blame);
+    Err(GenomeError(format!(
+        "no network of the space fits an input of {input}: {}raise the limits, change --image-size, or allow \
+         fewer or smaller units in [space]",
+        blamed.map(|(_, problem)| format!("{problem}; ")).collect::<String>()
+    )))
 }
 
 fn random_units(habitat: &Habitat, rng: &mut impl Rng) -> Vec<Unit> {

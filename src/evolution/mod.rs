@@ -10,11 +10,16 @@ pub mod pareto;
 pub mod polynomial;
 mod population;
 pub mod sbx;
+mod seeds;
 mod settings;
+pub mod shaped;
+pub mod smallest;
 pub mod survival;
 pub mod tournament;
+pub mod widening;
 
-pub use fitness::{Fitness, Individual};
+pub use fitness::{Fitness, Individual, Measure};
 pub use habitat::Habitat;
 pub use population::{Operator, Population, Proposal};
-pub use settings::{EvolutionSettings, Survival};
+pub use seeds::Seed;
+pub use settings::{EvolutionSettings, Initialization, Strategy, Survival};

@@ -1,11 +1,11 @@
 //! Dominance on error and parameters.
 
-use super::Individual;
+use super::{Individual, Measure};
 
 /// Splits `individuals` into those that no other dominates, most accurate first, and the rest.
 /// Of several with equal error and size, only the first is on the front.
-pub fn split_front(mut individuals: Vec<Individual>) -> (Vec<Individual>, Vec<Individual>) {
-    individuals.sort_by(|left, right| left.fitness.rank(&right.fitness));
+pub fn split_front(mut individuals: Vec<Individual>, measure: Measure) -> (Vec<Individual>, Vec<Individual>) {
+    individuals.sort_by(|left, right| left.fitness.rank(&right.fitness, measure));
     let all_diverged = individuals.first().is_some_and(|best| best.fitness.diverged);
     let mut smallest = u64::MAX;
     individuals.into_iter().partition(|Individual { fitness, .. }| {
@@ -16,8 +16,9 @@ pub fn split_front(mut individuals: Vec<Individual>) -> (Vec<Individual>, Vec<In
 }
 
 /// NSGA-II's crowding distance of each member of a front, over error and the logarithm of size.
-pub(super) fn crowding(front: &[Individual]) -> Vec<f64> {
-    let point = |index: usize| [front[index].fitness.error, (front[index].fitness.parameters as f64).ln()];
+pub(super) fn crowding(front: &[Individual], measure: Measure) -> Vec<f64> {
+    let point =
+        |index: usize| [front[index].fitness.by(measure), (front[index].fitness.parameters as f64).ln()];
     let last = front.len() - 1;
     let gap = |index: usize, axis: usize| {
         (point(index + 1)[axis] - point(index - 1)[axis]) / (point(last)[axis] - point(0)[axis])

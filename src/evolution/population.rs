@@ -1,26 +1,34 @@
 //! The generational loop, without the scoring.
 
+use std::collections::HashSet;
+
 use rand::prelude::*;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use serde::{Deserialize, Serialize};
 
 use super::crossover::crossover;
+use super::habitat::ATTEMPTS;
 use super::initialization::random_genome;
 use super::mutation::mutate;
+use super::shaped::shaped_genome;
 use super::survival::survivors;
 use super::tournament::tournament;
-use super::{EvolutionSettings, Habitat, Individual};
+use super::{EvolutionSettings, Habitat, Individual, Initialization, Strategy};
 use crate::genome::{Genome, GenomeError};
 
 /// A step in the making of a genome.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Operator {
+    /// It is one of `start_from`.
+    Given,
     Random,
     Crossover,
     Add,
     Delete,
     Modify,
+    /// It is the winner, made as large as the limits allow.
+    Widen,
 }
 
 /// A genome that awaits its fitness.
@@ -38,19 +46,25 @@ pub struct Population {
     habitat: Habitat,
     settings: EvolutionSettings,
     rng: Xoshiro256PlusPlus,
+    /// What is still to go into the first generation.
+    seeds: Vec<Genome>,
     members: Vec<Individual>,
     proposed: usize,
+    /// The architectures that have been proposed.
+    seen: HashSet<String>,
 }
 
 impl Population {
-    pub fn new(habitat: Habitat, settings: EvolutionSettings, seed: u64) -> Self {
-        Self {
-            habitat,
-            settings,
-            rng: Xoshiro256PlusPlus::seed_from_u64(seed),
-            members: Vec::new(),
-            proposed: 0,
-        }
+    /// The first generation begins with `seeds`. Fails if one is over a limit.
+    pub fn new(
+        mut habitat: Habitat,
+        settings: EvolutionSettings,
+        seeds: Vec<Genome>,
+        seed: u64,
+    ) -> Result<Self, GenomeError> {
+        seeds.iter().try_for_each(|genome| habitat.make_room_for(genome))?;
+        let rng = Xoshiro256PlusPlus::seed_from_u64(seed);
+        Ok(Self { habitat, settings, rng, seeds, members: Vec::new(), proposed: 0, seen: HashSet::new() })
     }
 
     pub fn members(&self) -> &[Individual] {
@@ -59,8 +73,12 @@ impl Population {
 
     /// The next generation's genomes: random ones at first, then offspring.
     pub fn propose(&mut self) -> Result<Vec<Proposal>, GenomeError> {
-        let mut proposals = if self.members.is_empty() { self.draw()? } else { self.breed() };
+        let draws = self.members.is_empty() || self.settings.strategy == Strategy::Random;
+        let mut proposals = if draws { self.draw()? } else { self.breed() };
         for proposal in &mut proposals {
+            if self.settings.novel_offspring {
+                self.make_novel(proposal);
+            }
             proposal.id = self.proposed;
             self.proposed += 1;
         }
@@ -76,17 +94,28 @@ impl Population {
     }
 
     fn draw(&mut self) -> Result<Vec<Proposal>, GenomeError> {
-        let genomes = (0..self.settings.population).map(|_| random_genome(&self.habitat, &mut self.rng));
-        genomes
-            .map(|genome| {
-                Ok(Proposal {
-                    id: 0,
-                    genome: genome?,
-                    parents: Vec::new(),
-                    operators: vec![Operator::Random],
-                })
-            })
-            .collect()
+        let proposal =
+            |genome, operator| Proposal { id: 0, genome, parents: Vec::new(), operators: vec![operator] };
+        let mut proposals: Vec<_> =
+            self.seeds.drain(..).map(|seed| proposal(seed, Operator::Given)).collect();
+        while proposals.len() < self.settings.population {
+            let genome = match self.settings.initialization {
+                Initialization::Uniform => random_genome(&self.habitat, &mut self.rng)?,
+                Initialization::Shaped => shaped_genome(&self.habitat, &mut self.rng)?,
+            };
+            proposals.push(proposal(genome, Operator::Random));
+        }
+        Ok(proposals)
+    }
+
+    /// Mutates a genome whose architecture has been proposed before, since training it again would show only noise.
+    fn make_novel(&mut self, Proposal { genome, operators, .. }: &mut Proposal) {
+        for _ in 0..ATTEMPTS {
+            if self.seen.insert(genome.architecture().to_string()) {
+                break;
+            }
+            operators.extend(mutate(&self.habitat, genome, &self.settings, &mut self.rng));
+        }
     }
 
     fn breed(&mut self) -> Vec<Proposal> {

@@ -21,13 +21,14 @@ pub fn tournament<'a>(
 /// Error decides only if it differs by more than alpha, and size only if the more accurate one is larger by
 /// more than beta. Otherwise the steadier one wins.
 pub fn beats(first: &Fitness, second: &Fitness, settings: &EvolutionSettings, rng: &mut impl Rng) -> bool {
+    let error = |fitness: &Fitness| fitness.by(settings.rank_by);
     // Of two equal errors the larger network counts as the more accurate, so that size can decide.
     let first_leads =
-        first.error.total_cmp(&second.error).then(second.parameters.cmp(&first.parameters)).is_le();
+        error(first).total_cmp(&error(second)).then(second.parameters.cmp(&first.parameters)).is_le();
     let (leader, other) = if first_leads { (first, second) } else { (second, first) };
     let leader_wins = if leader.diverged != other.diverged {
         other.diverged
-    } else if other.error - leader.error > settings.alpha {
+    } else if error(other) - error(leader) > settings.alpha {
         true
     } else if leader.parameters.saturating_sub(other.parameters) > settings.beta {
         false

@@ -11,6 +11,9 @@ const LONGEST_SIDE: usize = 4096;
 const MOST_CHANNELS: usize = 1 << 16;
 /// The most values under one max-pooling window.
 const LARGEST_MAX_POOL: usize = 256;
+// Fitted to the times of random networks on our kernels.
+const WORK_A_VALUE: f64 = 120.0;
+const WORK_A_PARAMETER: f64 = 400.0;
 
 /// The size of an image or of its feature maps. Stored as `[channels, height, width]`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -189,6 +192,16 @@ impl Blueprint {
 
     pub fn macs(&self) -> u64 {
         self.layers.iter().map(Placed::macs).fold(0, u64::saturating_add)
+    }
+
+    /// What training on one image costs, in the time of a multiply-accumulate: those of the network, the passes
+    /// over its values, and a share of the update of its weights. Images are computed in blocks of 32.
+    pub fn work(&self, batch_size: usize) -> f64 {
+        let values: usize = self.layers.iter().map(|placed| placed.output.values()).sum();
+        let an_image = self.macs() as f64 + WORK_A_VALUE * (values + self.task.input.values()) as f64;
+        let a_step =
+            an_image * batch_size.next_multiple_of(32) as f64 + WORK_A_PARAMETER * self.parameters() as f64;
+        a_step / batch_size as f64
     }
 
     /// An upper estimate of a training's memory: five floats for each parameter (weight, gradient, two

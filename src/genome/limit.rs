@@ -9,7 +9,7 @@ use super::GenomeError;
 /// Reads a whole number such as `300`, `50k` or `2.5M`.
 pub fn parse_count(text: &str) -> Result<u64, GenomeError> {
     let lower = text.trim().replace('_', "").to_ascii_lowercase();
-    let scaled = [('k', "e3"), ('m', "e6"), ('g', "e9")]
+    let scaled = [('k', "e3"), ('m', "e6"), ('g', "e9"), ('t', "e12")]
         .iter()
         .find_map(|(suffix, exponent)| Some(format!("{}{exponent}", lower.strip_suffix(*suffix)?)));
     match scaled.unwrap_or(lower).parse::<f64>() {
@@ -25,17 +25,24 @@ pub fn parse_count(text: &str) -> Result<u64, GenomeError> {
 #[serde(try_from = "Written", into = "Written")]
 pub struct Limit(pub Option<u64>);
 
-impl Limit {
-    pub fn allows(self, count: u64) -> bool {
-        self.0.is_none_or(|limit| count <= limit)
-    }
-}
-
 impl FromStr for Limit {
     type Err = GenomeError;
 
     fn from_str(text: &str) -> Result<Self, GenomeError> {
         Ok(Self(if text == "none" { None } else { Some(parse_count(text)?) }))
+    }
+}
+
+/// A count that a config may write as `"50k"`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "Limit")]
+pub struct Count(pub u64);
+
+impl TryFrom<Limit> for Count {
+    type Error = &'static str;
+
+    fn try_from(limit: Limit) -> Result<Self, Self::Error> {
+        limit.0.map(Self).ok_or("expected a count such as \"2T\"")
     }
 }
 

@@ -16,8 +16,8 @@ mod unit;
 pub use architecture::{Architecture, Convolution, Form, Layer, Padding, Pooling, PoolingKind};
 pub use blueprint::{Blueprint, Placed, Shape, Task};
 pub use domain::{Domain, Interval, Numbers};
-pub use limit::{Limit, parse_count};
-pub use space::Space;
+pub use limit::{Count, Limit, parse_count};
+pub use space::{Bound, Space};
 pub use unit::{Gene, Genome, Kind, Unit};
 
 /// Why a genome, a spelling or a space stands for no network.

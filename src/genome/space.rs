@@ -6,13 +6,14 @@ use super::unit::MOST_UNITS;
 use super::{
     Blueprint, Domain, Form, Gene, GenomeError, Interval, Kind, Limit, Numbers, Padding, PoolingKind, Unit,
 };
+use crate::Auto;
 
 /// `configs/default.toml` describes each key.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Space {
     pub max_params: Limit,
-    pub max_macs: Limit,
+    pub max_macs: Auto<Limit>,
     pub max_memory: Limit,
     pub square: bool,
     pub global_pool: Vec<bool>,
@@ -54,6 +55,27 @@ pub struct DenseSpace {
     pub count: Interval<usize>,
     pub neurons: Numbers,
     pub dropout: Vec<f64>,
+}
+
+/// Of a network, given its batch size.
+type Size = fn(&Blueprint, usize) -> u64;
+
+/// One limit on size.
+#[derive(Clone, Copy, Debug)]
+pub struct Bound {
+    /// Its key in `[space]`.
+    pub key: &'static str,
+    pub unit: &'static str,
+    pub most: u64,
+    measure: Size,
+    batch_size: usize,
+}
+
+impl Bound {
+    /// The size that it limits.
+    pub fn size(&self, blueprint: &Blueprint) -> u64 {
+        (self.measure)(blueprint, self.batch_size)
+    }
 }
 
 impl Space {
@@ -125,11 +147,17 @@ impl Space {
         }
     }
 
-    /// Whether a network is within the limits on size.
-    pub fn affords(&self, blueprint: &Blueprint, batch_size: usize) -> bool {
-        self.max_params.allows(blueprint.parameters())
-            && self.max_macs.allows(blueprint.macs())
-            && self.max_memory.allows(blueprint.training_bytes(batch_size))
+    /// The limits that there are on the size of a network that trains in batches of `batch_size`.
+    pub fn bounds(&self, batch_size: usize) -> impl Iterator<Item = Bound> {
+        let all: [(_, _, _, Size); 3] = [
+            ("max_params", "parameters", self.max_params, |it, _| it.parameters()),
+            ("max_macs", "MACs", self.max_macs.0.unwrap_or(Limit(None)), |it, _| it.macs()),
+            ("max_memory", "bytes", self.max_memory, Blueprint::training_bytes),
+        ];
+        let bound = move |(key, unit, limit, measure): (_, _, Limit, _)| {
+            Some(Bound { key, unit, most: limit.0?, measure, batch_size })
+        };
+        all.into_iter().filter_map(bound)
     }
 
     /// Names the first key that allows no value, or one out of bounds.

@@ -1,40 +1,13 @@
-//! Scoring one genome, and the line of `candidates.jsonl` that records it.
+//! The lines of `candidates.jsonl` and `trials.jsonl`.
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::Dataset;
+use super::run::Score;
+use crate::data::Augmentation;
 use crate::evolution::{Fitness, Individual, Operator, Proposal};
-use crate::genome::{Blueprint, Genome, GenomeError};
-use crate::network::Engine;
+use crate::genome::{Blueprint, Genome};
 use crate::stored::Version;
-use crate::training::{Epoch, Recipe, train};
-
-/// What a candidate's training showed.
-#[derive(Clone, Debug)]
-pub(super) struct Score {
-    fitness: Fitness,
-    history: Vec<Epoch>,
-}
-
-/// A pure function of its arguments, whichever thread calls it and whenever.
-pub(super) fn score(
-    genome: &Genome,
-    blueprint: &Blueprint,
-    data: &Dataset,
-    recipe: &Recipe,
-    engine: Engine,
-) -> Result<Score, GenomeError> {
-    let trained = train(genome, data, recipe, engine, &mut |_| {})?;
-    let parameters = blueprint.parameters();
-    let fitness = match trained.validation.filter(|_| !trained.diverged) {
-        Some(scores) => {
-            let [error, error_std] = scores.batch_errors(recipe.batch_size, data.class_weights().is_some());
-            Fitness { error, error_std, parameters, diverged: false }
-        }
-        None => Fitness::diverged(parameters),
-    };
-    Ok(Score { fitness, history: trained.history })
-}
+use crate::training::{Epoch, Recipe};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -64,7 +37,7 @@ impl Candidate {
         score: Score,
         looked_up: bool,
     ) -> Self {
-        let (Proposal { id, genome, parents, operators }, Score { fitness, history }) = (proposal, score);
+        let (Proposal { id, genome, parents, operators }, Score { fitness, history, .. }) = (proposal, score);
         Self {
             version: Version::CURRENT,
             id,
@@ -84,5 +57,24 @@ impl Candidate {
 
     pub fn individual(&self) -> Individual {
         Individual { id: self.id, genome: self.genome.clone(), fitness: self.fitness }
+    }
+}
+
+/// A training of the play-off, or one that tries an augmentation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Trial {
+    version: Version,
+    /// The id of the candidate, in the play-off.
+    pub finalist: Option<usize>,
+    pub arch: String,
+    pub augment: Augmentation,
+    pub fitness: Fitness,
+}
+
+impl Trial {
+    pub(super) fn new(finalist: Option<usize>, genome: &Genome, recipe: &Recipe, score: &Score) -> Self {
+        let (arch, augment) = (genome.architecture().to_string(), recipe.augmentation.clone());
+        Self { version: Version::CURRENT, finalist, arch, augment, fitness: score.fitness }
     }
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{Candidate, GenomeFile};
+use super::{Candidate, GenomeFile, Trial};
 use crate::config::{Layer, Precision, Settings};
 use crate::data::{Benchmark, DataSettings};
 use crate::stored::{self, Version};
@@ -44,7 +44,7 @@ impl RunFolder {
         match File::create_new(folder.config()) {
             Err(cause) if cause.kind() == ErrorKind::AlreadyExists => Err(taken()),
             Err(cause) => Err(unwritable(cause)),
-            Ok(_) => stored::write_text(&folder.config(), &settings.to_toml()).map(|()| folder),
+            Ok(_) => folder.write_config(settings).map(|()| folder),
         }
     }
 
@@ -82,11 +82,11 @@ impl RunFolder {
         Self::open(parent).or_else(|| Self::open(&parent.join("..")).filter(|_| is_in_front))
     }
 
-    /// The run under `runs` that started last.
+    /// The run under `runs` whose settings were written last.
     pub fn newest(runs: &Path) -> Option<Self> {
         let folders = fs::read_dir(runs).ok()?.flatten().filter_map(|entry| Self::open(&entry.path()));
-        let started = |folder: &Self| folder.config().metadata().and_then(|it| it.modified()).ok();
-        folders.max_by_key(|folder| (started(folder), folder.path.as_os_str().len(), folder.path.clone()))
+        let written = |folder: &Self| folder.config().metadata().and_then(|it| it.modified()).ok();
+        folders.max_by_key(|folder| (written(folder), folder.path.as_os_str().len(), folder.path.clone()))
     }
 
     pub fn path(&self) -> &Path {
@@ -120,8 +120,17 @@ impl RunFolder {
         }
         if dataset.is_some_and(|other| DataSettings::new(other).resolved().dataset != own.data.dataset) {
             layer.remove("data", "official");
+            layer.undecide();
         }
         Ok(layer)
+    }
+
+    pub fn settings(&self) -> Result<Settings> {
+        Settings::from_layers([Layer::read(&self.config())?])
+    }
+
+    pub(super) fn write_config(&self, settings: &Settings) -> Result<()> {
+        stored::write_text(&self.config(), &settings.to_toml())
     }
 
     pub fn write_best(&self, best: &GenomeFile) -> Result<()> {
@@ -129,10 +138,18 @@ impl RunFolder {
     }
 
     pub(super) fn append_candidates(&self, candidates: &[Candidate]) -> Result<()> {
-        let path = self.path.join("candidates.jsonl");
+        self.append("candidates.jsonl", &json_lines(candidates))
+    }
+
+    pub(super) fn append_trials(&self, trials: impl Iterator<Item = Trial>) -> Result<()> {
+        self.append("trials.jsonl", &json_lines(trials))
+    }
+
+    fn append(&self, name: &str, lines: &str) -> Result<()> {
+        let path = self.path.join(name);
         let append = || -> io::Result<()> {
             let mut file = File::options().create(true).append(true).open(&path)?;
-            file.write_all(json_lines(candidates).as_bytes())?;
+            file.write_all(lines.as_bytes())?;
             file.sync_data()
         };
         append().map_err(|cause| Error::unwritable(&path, cause))

@@ -3,10 +3,11 @@
 use burn::module::Module;
 use burn::tensor::Gradients;
 use rand::prelude::*;
+use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::Recipe;
 use super::optimizer::{Objective, Point};
-use crate::data::Dataset;
+use crate::data::{Augmentation, Dataset, ImageShape};
 use crate::kernels::{Loss, Pass, Targets};
 use crate::network::{Engine, Learner, Network};
 
@@ -18,16 +19,17 @@ pub(super) struct Batches<'a> {
     batch_size: usize,
     class_weights: Option<Vec<f32>>,
     smoothing: f32,
+    augmentation: Augmentation,
+    shape: ImageShape,
+    /// The pixels of a batch, once augmented.
+    augmented: Vec<u8>,
 }
 
 impl<'a> Batches<'a> {
     pub fn new(network: Network, engine: Engine, data: &'a Dataset, recipe: &Recipe) -> Self {
         let splits = [Some(&data.train), recipe.includes_validation.then_some(&data.validation)];
-        let examples: Vec<_> = (splits.into_iter().flatten())
-            .flat_map(|split| {
-                split.labels().iter().enumerate().map(|(index, label)| (split.image(index), *label))
-            })
-            .collect();
+        let examples: Vec<_> =
+            splits.into_iter().flatten().flat_map(|split| split.up_to(recipe.most_examples)).collect();
         Self {
             network,
             engine,
@@ -36,6 +38,9 @@ impl<'a> Batches<'a> {
             examples,
             class_weights: data.class_weights(),
             smoothing: recipe.label_smoothing as f32,
+            augmentation: recipe.augmentation.clone(),
+            shape: data.shape(),
+            augmented: Vec::new(),
         }
     }
 
@@ -61,7 +66,15 @@ impl<'a> Batches<'a> {
     /// The loss of one batch, and the gradients of its mean.
     pub fn differentiate(&mut self, batch: usize, momentum: f32, seed: u32) -> (Loss, Gradients) {
         let examples = self.examples[batch * self.batch_size..].iter().take(self.batch_size);
-        let (images, labels): (Vec<_>, Vec<_>) = examples.copied().unzip();
+        let (mut images, labels): (Vec<_>, Vec<_>) = examples.copied().unzip();
+        if !self.augmentation.is_none() {
+            let (values, mut rng) = (self.shape.values(), Xoshiro256PlusPlus::seed_from_u64(seed.into()));
+            self.augmented.resize(images.len() * values, 0);
+            for (image, changed) in images.iter_mut().zip(self.augmented.chunks_exact_mut(values)) {
+                self.augmentation.apply(self.shape, image, changed, &mut rng);
+                *image = changed;
+            }
+        }
         let targets = Targets {
             labels: &labels,
             class_weights: self.class_weights.as_deref(),
@@ -74,7 +87,7 @@ impl<'a> Batches<'a> {
 }
 
 /// The loss over all training images as a fixed function of the weights: the batches, by which BatchNorm
-/// normalises, and the dropout masks stay the same from call to call.
+/// normalises, the augmented images and the dropout masks stay the same from call to call.
 pub(super) struct WholeLoss<'b, 'a> {
     pub batches: &'b mut Batches<'a>,
     weight_decay: f32,

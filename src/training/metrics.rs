@@ -5,6 +5,8 @@ use crate::network::{Engine, Network};
 
 /// The logits that are held at a time.
 const LOGITS_AT_ONCE: usize = 1 << 24;
+/// What multiplies the logits for a soft error. At infinity it would be the error itself.
+const SHARPNESS: f32 = 3.0;
 
 /// A network's verdict on each example.
 #[derive(Clone, Debug, PartialEq)]
@@ -13,23 +15,39 @@ pub struct Scores {
     labels: Vec<u32>,
     predictions: Vec<u32>,
     losses: Vec<f32>,
+    soft_errors: Vec<f32>,
 }
 
 impl Scores {
     pub fn new(network: &Network, engine: Engine, examples: &Examples) -> Self {
-        let (classes, labels) = (network.classes(), examples.labels().to_vec());
-        let images: Vec<&[u8]> = (0..examples.len()).map(|index| examples.image(index)).collect();
-        let (mut predictions, mut losses) = (Vec::new(), Vec::new());
+        Self::of(network, engine, examples.up_to(usize::MAX))
+    }
+
+    /// From images with their labels.
+    pub fn of<'a>(
+        network: &Network,
+        engine: Engine,
+        examples: impl Iterator<Item = (&'a [u8], u32)>,
+    ) -> Self {
+        let (classes, (images, labels)): (_, (Vec<_>, Vec<_>)) = (network.classes(), examples.unzip());
+        let (mut predictions, mut losses, mut soft_errors) = (Vec::new(), Vec::new(), Vec::new());
         for images in images.chunks(LOGITS_AT_ONCE / classes) {
             for logits in network.logits(engine, images).chunks(classes) {
                 let best = (1..classes)
                     .fold(0, |best, class| if logits[class] > logits[best] { class } else { best });
                 let total: f32 = logits.iter().map(|logit| (logit - logits[best]).exp()).sum();
-                losses.push(total.ln() + logits[best] - logits[labels[losses.len()] as usize]);
+                let label = labels[losses.len()] as usize;
+                let sharpened = |logit: &f32| libm::expf(SHARPNESS * (logit - logits[best]));
+                soft_errors.push(1.0 - sharpened(&logits[label]) / logits.iter().map(sharpened).sum::<f32>());
+                losses.push(total.ln() + logits[best] - logits[label]);
                 predictions.push(best as u32);
             }
         }
-        Self { classes, labels, predictions, losses }
+        Self { classes, labels, predictions, losses, soft_errors }
+    }
+
+    pub fn examples(&self) -> usize {
+        self.labels.len()
     }
 
     /// The mean cross-entropy, without smoothing.
@@ -67,14 +85,23 @@ impl Scores {
         [mean, (squares.sum::<f64>() / count).sqrt()]
     }
 
-    /// For each example 0 if it is right, else 1; or if `balanced`, what makes each class count the same.
+    /// For each example near 0 if it is clearly right, near 1 if clearly wrong, and between for a close call.
+    pub fn soft_errors(&self, balanced: bool) -> Vec<f64> {
+        self.weighted(self.soft_errors.iter().copied().map(f64::from), balanced)
+    }
+
     fn weighted_mistakes(&self, balanced: bool) -> Vec<f64> {
+        let pairs = self.labels.iter().zip(&self.predictions);
+        self.weighted(pairs.map(|(label, prediction)| f64::from(label != prediction)), balanced)
+    }
+
+    /// A value for each example; if `balanced`, scaled so that each class counts the same.
+    fn weighted(&self, values: impl Iterator<Item = f64>, balanced: bool) -> Vec<f64> {
         let mut counts = vec![0.0; self.classes];
         self.labels.iter().for_each(|label| counts[*label as usize] += 1.0);
         let mean_count =
             self.labels.len() as f64 / counts.iter().filter(|count| **count > 0.0).count() as f64;
         let weight = |label: u32| if balanced { mean_count / counts[label as usize] } else { 1.0 };
-        let pairs = self.labels.iter().zip(&self.predictions);
-        pairs.map(|(label, prediction)| if label == prediction { 0.0 } else { weight(*label) }).collect()
+        values.zip(&self.labels).map(|(value, label)| value * weight(*label)).collect()
     }
 }

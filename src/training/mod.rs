@@ -3,9 +3,11 @@
 mod batches;
 mod metrics;
 pub mod optimizer;
+mod pace;
 mod schedule;
 mod session;
 
 pub use metrics::Scores;
+pub use pace::Length;
 pub use schedule::Schedule;
-pub use session::{Epoch, Progress, Recipe, Trained, train};
+pub use session::{Epoch, Progress, Recipe, SCORING_WORK, Trained, train};

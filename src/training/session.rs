@@ -7,26 +7,36 @@ use rand::prelude::*;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use serde::{Deserialize, Serialize};
 
-use super::Scores;
 use super::batches::{Batches, WholeLoss};
 use super::optimizer::{Descent, Method, Objective, OptimizerSettings, Point, Stochastic};
-use crate::data::Dataset;
+use super::pace::Pace;
+use super::{Length, Scores};
+use crate::data::{Augmentation, Dataset};
 use crate::genome::{Genome, GenomeError};
 use crate::kernels::Loss;
 use crate::network::{Engine, InitSettings, Network, task_of};
 
 /// How far BatchNorm's running statistics move in a step, once they are past their first few.
 const NORM_MOMENTUM: f32 = 0.1;
+/// Scoring an image, as a share of the work of training on it.
+pub const SCORING_WORK: f64 = 0.3;
 
 /// All that decides a training, besides the genome and the data.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Recipe {
-    pub epochs: usize,
+    pub length: Length,
+    /// When to be done at the latest. The schedule runs its whole course all the same.
+    pub deadline: Option<Instant>,
+    /// Use about so many of the training images, if there are more.
+    pub most_examples: usize,
+    /// The same for the validation images.
+    pub most_validation: usize,
+    pub augmentation: Augmentation,
     pub batch_size: usize,
     pub label_smoothing: f64,
     pub optimizer: OptimizerSettings,
     pub init: InitSettings,
-    /// Decides the first weights, the order of the images and dropout.
+    /// Decides the first weights, the order of the images, their augmentation and dropout.
     pub seed: u64,
     /// Train on the validation images too, which leaves nothing to validate on.
     pub includes_validation: bool,
@@ -58,6 +68,10 @@ pub struct Trained {
     pub network: Network,
     /// The images that it was trained on.
     pub examples: usize,
+    /// The same, with each counted as often as it was used.
+    pub images_seen: usize,
+    /// With a deadline, the length that repeats this training without one.
+    pub paced: Option<Length>,
     /// The epochs that ended with finite losses.
     pub history: Vec<Epoch>,
     /// After the last epoch, if the validation images were held out.
@@ -66,7 +80,7 @@ pub struct Trained {
     pub diverged: bool,
 }
 
-/// Trains a new network. The result depends on the arguments alone, and not on the threads.
+/// Trains a new network. Without a deadline, the result depends on the arguments alone, and not on the threads.
 pub fn train(
     genome: &Genome,
     data: &Dataset,
@@ -79,24 +93,39 @@ pub fn train(
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(recipe.seed);
     let network = Network::new(genome, &blueprint, &data.normalization, &recipe.init, &mut rng.fork());
     let batches = Batches::new(network, engine, data, recipe);
-    let mut session = Session { recipe, batches, rng, steps_taken: 0, point: None, report };
     let mut method = recipe.optimizer.method(engine);
-    let (mut history, mut validation) = (Vec::new(), None);
-    for number in 1..=recipe.epochs {
+    let per_epoch = if matches!(method, Method::Whole(_)) { 1 } else { batches.count() };
+    let validated =
+        if recipe.includes_validation { 0 } else { data.validation.len().min(recipe.most_validation) };
+    let scoring_steps = SCORING_WORK * (validated * per_epoch) as f64 / batches.examples() as f64;
+    let mut pace = Pace::new(&recipe.length, per_epoch, recipe.deadline, scoring_steps);
+    let mut session = Session {
+        recipe,
+        batches,
+        rng,
+        next_step: pace.next_step(),
+        pace,
+        steps_taken: 0,
+        point: None,
+        report,
+    };
+    let (mut history, mut validation, mut images_seen, mut diverged) = (Vec::new(), None, 0, false);
+    while session.next_step.is_some() {
         let started = Instant::now();
         let loss = match &mut method {
             Method::Stochastic(optimizer) => session.step_by_batch(optimizer),
             Method::Whole(descent) => session.step_once(descent.as_mut()),
         };
         let took = started.elapsed();
-        let is_last = number == recipe.epochs;
+        let is_last = session.next_step.is_none();
+        images_seen += loss.images;
         let validates = is_last || recipe.validates_each_epoch || recipe.optimizer.name.needs_validation();
         validation = (validates && !recipe.includes_validation).then(|| {
             session.batches.release();
-            Scores::new(&session.batches.network, engine, &data.validation)
+            Scores::of(&session.batches.network, engine, data.validation.up_to(recipe.most_validation))
         });
         let epoch = Epoch {
-            epoch: number,
+            epoch: history.len() + 1,
             train_loss: loss.sum / loss.images as f64,
             train_error: loss.mistakes as f64 / loss.images as f64,
             validation_loss: validation.as_ref().map(Scores::loss),
@@ -104,7 +133,8 @@ pub fn train(
         };
         // No loss shows what the very last step did to the weights.
         let is_ruined = is_last && validation.is_none() && !session.batches.network.is_finite();
-        if is_ruined || !(epoch.train_loss + epoch.validation_loss.unwrap_or(0.0)).is_finite() {
+        diverged = is_ruined || !(epoch.train_loss + epoch.validation_loss.unwrap_or(0.0)).is_finite();
+        if diverged {
             break;
         }
         if let (Method::Stochastic(optimizer), Some(loss)) = (&mut method, epoch.validation_loss) {
@@ -113,14 +143,25 @@ pub fn train(
         history.push(epoch);
         (session.report)(Progress::Epoch(epoch, took));
     }
-    let (examples, diverged) = (session.batches.examples(), history.len() < recipe.epochs);
-    Ok(Trained { network: session.batches.network, examples, history, validation, diverged })
+    let (examples, paced) = (session.batches.examples(), session.pace.into_record());
+    Ok(Trained {
+        network: session.batches.network,
+        examples,
+        images_seen,
+        paced,
+        history,
+        validation,
+        diverged,
+    })
 }
 
 struct Session<'a> {
     recipe: &'a Recipe,
     batches: Batches<'a>,
     rng: Xoshiro256PlusPlus,
+    pace: Pace,
+    /// Granted ahead, so that an epoch knows whether it is the last.
+    next_step: Option<(usize, usize)>,
     steps_taken: usize,
     /// Where a method that works on the whole loss has got to.
     point: Option<Point>,
@@ -128,19 +169,19 @@ struct Session<'a> {
 }
 
 impl Session<'_> {
-    /// Counts a step, of which an epoch has `per_epoch`, and returns its schedule's factor.
-    fn start_step(&mut self, per_epoch: usize) -> f64 {
-        let (step, steps) = (self.steps_taken, per_epoch * self.recipe.epochs);
+    /// The schedule's factor for the next step, if there is one.
+    fn start_step(&mut self) -> Option<f64> {
+        let (step, steps) = self.next_step?;
         self.steps_taken += 1;
         (self.report)(Progress::Step(step as f64 / steps as f64));
-        self.recipe.optimizer.schedule.factor(step, steps)
+        Some(self.recipe.optimizer.schedule.factor(step, steps))
     }
 
     fn step_by_batch(&mut self, optimizer: &mut Stochastic) -> Loss {
         self.batches.shuffle(&mut self.rng);
         let mut total = Loss::default();
         for batch in 0..self.batches.count() {
-            let factor = self.start_step(self.batches.count());
+            let Some(factor) = self.start_step() else { break };
             // The first steps average, so that a short training keeps nothing of the initial statistics.
             let momentum = NORM_MOMENTUM.max(1.0 / self.steps_taken as f32);
             let (loss, gradients) = self.batches.differentiate(batch, momentum, self.rng.random());
@@ -151,12 +192,13 @@ impl Session<'_> {
             let weights = self.batches.network.weights.take();
             let gradients = GradientsParams::from_grads(gradients, &weights);
             self.batches.network.weights = optimizer.step(factor, weights, gradients);
+            self.next_step = self.pace.next_step();
         }
         total
     }
 
     fn step_once(&mut self, descent: &mut dyn Descent) -> Loss {
-        let factor = self.start_step(1);
+        let factor = self.start_step().expect("an epoch has a step");
         if self.point.is_none() {
             self.batches.shuffle(&mut self.rng);
         }
@@ -166,6 +208,8 @@ impl Session<'_> {
             .take()
             .unwrap_or_else(|| objective.evaluate(objective.batches.network.weights.flatten()));
         let point = self.point.insert(descent.step(&mut objective, start, factor));
-        objective.settle(&point.weights)
+        let loss = objective.settle(&point.weights);
+        self.next_step = self.pace.next_step();
+        loss
     }
 }

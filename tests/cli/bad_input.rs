@@ -15,8 +15,10 @@ fn with_a_run() -> Folder {
 fn wrong_usage_exits_with_2_and_starts_no_run() {
     let folder = Folder::new();
     fs::write(folder.path("mine.toml"), "[evolution]\nsize = 3\n").unwrap();
-    let cases: [(&str, &[&str]); 8] = [
+    let cases: [(&str, &[&str]); 10] = [
         ("evolve", &["--dataset"]),
+        ("evolve --dataset MB --time 90", &["\"90\"", "90s"]),
+        ("evolve --dataset MB --augment yes", &["\"yes\"", "shift,mirror", "auto"]),
         ("evolve --dataset minst", &["\"minst\"", "mnist-basic"]),
         ("evolve --dataset MB --population 0", &["evolution.population is 0", "expected 2"]),
         ("evolve --dataset MB --config mine.toml", &["mine.toml", "`size`", "`population`"]),
@@ -32,7 +34,23 @@ fn wrong_usage_exits_with_2_and_starts_no_run() {
         folder.assert_fails(line, 2, parts);
     }
     folder.assert_fails("decode", 1, &["no run under runs/"]);
-    folder.assert_fails("evolve --dataset MB --max-params 10", 1, &["space.max_params is 10,"]);
+    folder.assert_fails(
+        "evolve --dataset MB --max-params 10",
+        1,
+        &["space.max_params is 10,", "smallest network", "246 parameters"],
+    );
+    folder.assert_fails(
+        "evolve --dataset MB --max-params 2k --start-from c8k3",
+        1,
+        &["c8k3", "62818 parameters"],
+    );
+    folder.assert_fails("evolve --dataset MB --start-from fc10", 1, &["fc10", "begin with a convolution"]);
+    folder.assert_fails(
+        "evolve --dataset MB --start-from old/best.json",
+        1,
+        &["old/best.json", "cannot be read"],
+    );
+    folder.assert_fails("compare .", 1, &[". is not a run"]);
     let vast = "--config paper --population 20 --set space.dense.neurons=65536 --image-size 256";
     folder.draw_lines("lines", 20, 0);
     folder.assert_fails(

@@ -1,6 +1,8 @@
 //! The commands, as users run them in an empty folder and offline.
 
 mod bad_input;
+mod budget;
+mod compare;
 mod datasets;
 mod runs;
 
@@ -14,7 +16,8 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use serde_json::Value;
 
 /// A search of a second or less.
-const TINY: &str = "--config quick --population 4 --generations 2 --max-macs 300k --set training.epochs=4";
+const TINY: &str = "--config quick --population 4 --generations 2 --max-macs 300k --set training.epochs=4 \
+                    --set fitness.narrowing=1";
 
 struct Folder(tempfile::TempDir);
 

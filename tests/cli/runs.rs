@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::{Folder, TINY};
 
-fn candidates(folder: &Folder, run: &str) -> Vec<Value> {
+pub fn candidates(folder: &Folder, run: &str) -> Vec<Value> {
     folder.text(&format!("{run}/candidates.jsonl")).lines().map(|line| line.parse().unwrap()).collect()
 }
 
@@ -17,9 +17,12 @@ fn evolve_decode_and_eval_follow_each_other() {
         folder.json("evolve --dataset mnist-basic --config quick --population 4 --generations 2 --seed 1");
     assert_eq!([&evolved["run"], &evolved["data"]], ["runs/mnist-basic-1", "regenerated"]);
     let all = candidates(&folder, "runs/mnist-basic-1");
-    let lowest = all.iter().map(|it| it["validation_error"].as_f64().unwrap()).fold(1.0, f64::min);
-    assert_eq!((all.len(), evolved["best"]["validation_error"].as_f64()), (8, Some(lowest)));
-    assert!(all[4..].iter().all(|it| it["generation"] == 2 && it["parents"][0].as_u64().unwrap() < 4));
+    let (widened, evolved_ones) = all.split_last().unwrap();
+    let best =
+        evolved_ones.iter().min_by_key(|it| it["fitness"]["soft_error"].as_f64().unwrap().to_bits()).unwrap();
+    assert_eq!((all.len(), &evolved["best"]["arch"]), (9, &widened["arch"]));
+    assert!(widened["parents"][0] == best["id"] && widened["macs"].as_u64() > best["macs"].as_u64());
+    assert!(all[4..8].iter().all(|it| it["generation"] == 2 && it["parents"][0].as_u64().unwrap() < 4));
 
     let [table, note] = folder.run("decode best.json");
     assert!(

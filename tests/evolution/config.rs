@@ -1,14 +1,11 @@
 //! Configs and flags, laid over each other.
 
-use evocnn::config::{Layer, Settings};
+use evocnn::config::{Layer, Settings, TimeLimit};
+use evocnn::training::Length;
 use evocnn::training::optimizer::OptimizerName;
 use strum::VariantNames;
 
-use crate::settings;
-
-fn assigned(config: &str, assignments: &[&str]) -> evocnn::Result<Settings> {
-    Settings::from_layers([Layer::open(config)?, Layer::from_assignments(assignments)?])
-}
+use crate::{assigned, settings};
 
 fn read(content: &[u8]) -> evocnn::Result<Settings> {
     let file = tempfile::Builder::new().suffix("-mine.toml").tempfile().unwrap();
@@ -38,7 +35,7 @@ fn the_papers_config_takes_nothing_that_matters_from_the_default() {
 #[test]
 fn flags_override_the_config_and_another_optimiser_brings_its_own_defaults() {
     let changed = assigned("paper", &["evolution.population=4", "optimizer.name=momentum"]).unwrap();
-    assert_eq!((changed.evolution.population, changed.evolution.generations), (4, 100));
+    assert_eq!((changed.evolution.population, changed.evolution.generations.0), (4, Some(100)));
     assert_eq!(changed.optimizer, assigned("default", &["optimizer.name=momentum"]).unwrap().optimizer);
 }
 
@@ -54,7 +51,7 @@ fn a_config_reads_as_editors_save_it() {
 #[test]
 fn a_wrong_setting_is_refused_by_its_key() {
     let cases = [
-        ("evolution.populaton=3", "unknown field `populaton`, expected one of `population`"),
+        ("evolution.populaton=3", "unknown field `populaton`, expected one of `strategy`, `population`"),
         ("evolution.population=0", "evolution.population is 0; expected 2 to"),
         ("fitness.epochs=many", "fitness.epochs"),
         ("optimizer.momentum=0.5", "optimizer.momentum is no setting of \"adamw\", which has learning_rate"),
@@ -63,6 +60,11 @@ fn a_wrong_setting_is_refused_by_its_key() {
         ("space.conv.maps={min=9,max=3}", "space.conv.maps"),
         ("space.conv.count={min=0,max=3}", "space.conv.count"),
         ("space.max_params=lots", "space.max_params"),
+        ("training.epochs=0", "training.epochs is 0"),
+        ("training.epochs={steps=[0,0]}", "training.epochs is 0"),
+        ("training.augment=shift,spin", "\"spin\" is no transform"),
+        ("budget.time=10M", "such as 90s, 10m or 2h"),
+        ("budget.work=none", "budget.work"),
         ("version=2", "upgrade evocnn"),
         ("seed", "expected key=value"),
     ];
@@ -75,7 +77,17 @@ fn a_wrong_setting_is_refused_by_its_key() {
 }
 
 #[test]
-fn small_data_gets_more_epochs_of_fitness_training_but_not_from_the_paper() {
-    let epochs = |config| [60_000, 1000, 10].map(|examples| settings(config).fitness_recipe(examples).epochs);
-    assert_eq!([epochs("default"), epochs("paper")], [[1, 9, 50], [10, 10, 10]]);
+fn a_stored_config_keeps_its_decisions_until_it_gets_a_new_budget() {
+    let mut decided = assigned("default", &["budget.time=1m"]).unwrap();
+    let request = decided.request();
+    decided.decide(|it| (it.evolution.generations, it.budget.time) = (7.into(), TimeLimit(None)));
+    decided.decide(|it| it.training.epochs = Length::Stages { steps: vec![3, 0, 4] }.into());
+    assert_eq!(decided.request(), request);
+
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, decided.to_toml()).unwrap();
+    let again = |assignments: &[&str]| assigned(file.path().to_str().unwrap(), assignments).unwrap();
+    assert_eq!(again(&[]), decided);
+    assert_eq!(again(&["budget.time=2m"]), assigned("default", &["budget.time=2m"]).unwrap());
+    assert_eq!(again(&["evolution.generations=3"]).request()["evolution.generations"], 3.into());
 }

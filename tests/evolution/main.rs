@@ -2,6 +2,7 @@
 
 mod config;
 mod genomes;
+mod limits;
 mod operators;
 mod selection;
 
@@ -18,7 +19,11 @@ fn random(seed: u64) -> Xoshiro256PlusPlus {
 }
 
 fn settings(config: &str) -> Settings {
-    Settings::from_layers([Layer::open(config).unwrap()]).unwrap()
+    assigned(config, &[]).unwrap()
+}
+
+fn assigned(config: &str, assignments: &[&str]) -> evocnn::Result<Settings> {
+    Settings::from_layers([Layer::open(config)?, Layer::from_assignments(assignments)?])
 }
 
 /// Each built-in space on a square, a small and a thin input.

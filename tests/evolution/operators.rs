@@ -8,16 +8,19 @@ use evocnn::evolution::initialization::random_genome;
 use evocnn::evolution::mutation::mutate;
 use evocnn::evolution::polynomial::polynomial;
 use evocnn::evolution::sbx::simulated_binary;
+use evocnn::evolution::shaped::shaped_genome;
 use evocnn::evolution::{Habitat, Operator};
 use evocnn::genome::{Domain, Genome, Interval, Kind, Task};
 use rand::RngExt;
 
 use crate::{DIGITS, random, settings, worlds};
 
-fn assert_valid(genome: &Genome, Settings { space, .. }: &Settings, task: Task) {
+pub fn assert_valid(genome: &Genome, Settings { space, .. }: &Settings, task: Task) {
     let (blueprint, arch) = (genome.blueprint(task).unwrap(), genome.architecture());
     assert_eq!(genome.units()[0].kind, Kind::Conv, "{arch}");
-    assert!(space.affords(&blueprint, 32), "{arch}");
+    let sizes = [blueprint.parameters(), blueprint.macs(), blueprint.training_bytes(32)];
+    let limits = [space.max_params.0, space.max_macs.0.and_then(|it| it.0), space.max_memory.0];
+    assert!(sizes.iter().zip(limits).all(|(size, limit)| limit.is_none_or(|most| *size <= most)), "{arch}");
     for unit in genome.units() {
         let Interval { min, max } = space.count(unit.kind);
         assert!((min..=max).contains(&genome.count(unit.kind)), "{arch}");
@@ -41,7 +44,7 @@ fn every_child_is_valid_and_keeps_its_parents_layout() {
     for (mut settings, task, habitat) in worlds() {
         let (rng, mut crossed) = (&mut random(1), 0);
         settings.evolution.mutation_probability = 0.5;
-        let mut parents = [(); 2].map(|()| random_genome(&habitat, rng).unwrap());
+        let mut parents = [random_genome(&habitat, rng).unwrap(), shaped_genome(&habitat, rng).unwrap()];
         for _ in 0..60 {
             if let Some(children) = crossover(&habitat, parents.each_ref(), 2.0, rng) {
                 assert_eq!(children.each_ref().map(kinds), parents.each_ref().map(kinds));

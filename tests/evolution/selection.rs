@@ -1,16 +1,20 @@
 //! The tournament, the front, survival, and the loop that they form.
 
+use std::collections::HashSet;
+
 use evocnn::evolution::initialization::random_genome;
 use evocnn::evolution::pareto::split_front;
 use evocnn::evolution::survival::survivors;
 use evocnn::evolution::tournament::beats;
-use evocnn::evolution::{Fitness, Habitat, Individual, Population, Proposal, Survival};
+use evocnn::evolution::{
+    Fitness, Habitat, Individual, Measure, Operator, Population, Proposal, Seed, Survival,
+};
 use rand::RngExt;
 
-use crate::{DIGITS, random, settings};
+use crate::{DIGITS, assigned, random, settings};
 
 fn fitness(error: f64, parameters: u64, error_std: f64) -> Fitness {
-    Fitness { error, error_std, parameters, diverged: false }
+    Fitness { error, error_std, soft_error: error, parameters, diverged: false }
 }
 
 /// Forty individuals with many ties, of which a few diverged.
@@ -47,7 +51,7 @@ fn the_front_is_whoever_no_other_dominates() {
     let is_as_good =
         |a: Fitness, b: Fitness| !a.diverged && a.error <= b.error && a.parameters <= b.parameters;
     for seed in 0..100 {
-        let (front, rest) = split_front(pool(seed));
+        let (front, rest) = split_front(pool(seed), Measure::Error);
         for member in &front {
             let own = member.fitness;
             let is_equal = |other: Fitness| (other.error, other.parameters) == (own.error, own.parameters);
@@ -76,6 +80,15 @@ fn elites_survive_exactly_once() {
     }
 }
 
+fn dominates(a: Fitness, b: Fitness) -> bool {
+    let is_as_good = a.error <= b.error && a.parameters <= b.parameters;
+    if a.diverged == b.diverged {
+        is_as_good && (a.error, a.parameters) != (b.error, b.parameters)
+    } else {
+        b.diverged
+    }
+}
+
 #[test]
 fn under_dominance_nobody_survives_whom_a_loser_dominates() {
     let mut evolution = settings("paper").evolution;
@@ -84,7 +97,7 @@ fn under_dominance_nobody_survives_whom_a_loser_dominates() {
         let kept = survivors(pool(seed), &evolution, &mut random(seed));
         assert_eq!(kept.len(), 20);
         for loser in pool(seed).iter().filter(|it| !kept.contains(it)) {
-            assert!(kept.iter().all(|survivor| !loser.fitness.dominates(&survivor.fitness)));
+            assert!(kept.iter().all(|survivor| !dominates(loser.fitness, survivor.fitness)));
         }
     }
 }
@@ -94,7 +107,9 @@ fn a_population_closes_in_on_an_optimum() {
     for survival in [Survival::Elite, Survival::Pareto] {
         let mut settings = settings("default");
         (settings.evolution.survival, settings.evolution.population) = (survival, 20);
-        let mut population = Population::new(Habitat::new(settings.space, DIGITS, 32), settings.evolution, 1);
+        let mut population =
+            Population::new(Habitat::new(settings.space, DIGITS, 32), settings.evolution, Vec::new(), 1)
+                .unwrap();
         // The best network has 40 maps everywhere.
         let score = |Proposal { id, genome, .. }| {
             let blueprint = genome.blueprint(DIGITS).unwrap();
@@ -109,4 +124,54 @@ fn a_population_closes_in_on_an_optimum() {
         }
         assert!(best.is_sorted_by(|before, after| after <= before) && best[29] < best[0] / 4.0, "{best:?}");
     }
+}
+
+/// Five generations of a small space, in which more parameters are better.
+fn lineage(assignments: &[&str], seeds: &[&str]) -> Vec<Proposal> {
+    let settings =
+        assigned("default", &[&["space.conv.maps=[4,8,16]", "evolution.alpha=0"], assignments].concat())
+            .unwrap();
+    let seeds = seeds.iter().map(|arch| Seed::Spelling(arch.to_string()).genome(DIGITS).unwrap()).collect();
+    let habitat = Habitat::new(settings.space, DIGITS, 32);
+    let (mut population, mut all) =
+        (Population::new(habitat, settings.evolution, seeds, 1).unwrap(), Vec::new());
+    for _ in 0..5 {
+        let proposals = population.propose().unwrap();
+        let score = |Proposal { id, genome, .. }| {
+            let parameters = genome.blueprint(DIGITS).unwrap().parameters();
+            Individual { id, genome, fitness: fitness(100.0 / parameters as f64, parameters, 0.0) }
+        };
+        population.accept(proposals.iter().cloned().map(score).collect());
+        all.extend(proposals);
+    }
+    all
+}
+
+#[test]
+fn novel_offspring_repeat_no_architecture() {
+    let repeats = |all: Vec<Proposal>| {
+        all.len() - HashSet::<_>::from_iter(all.iter().map(|it| it.genome.architecture().to_string())).len()
+    };
+    assert_eq!(repeats(lineage(&["evolution.novel_offspring=true"], &[])), 0);
+    assert!(repeats(lineage(&["evolution.novel_offspring=false"], &[])) > 0);
+}
+
+#[test]
+fn random_search_begins_as_evolution_does_and_never_breeds() {
+    let [bred, drawn] = ["evocnn", "random"].map(|it| lineage(&[&format!("evolution.strategy={it}")], &[]));
+    let first = bred.len() / 5;
+    assert_eq!(bred[..first], drawn[..first]);
+    assert!(
+        bred[first..].iter().all(|it| !it.parents.is_empty()) && drawn.iter().all(|it| it.parents.is_empty())
+    );
+}
+
+#[test]
+fn a_given_network_from_outside_the_space_is_scored_as_it_is_and_has_children() {
+    let all = lineage(&[], &["c20k7-fc30-fc30"]);
+    assert_eq!(all[0].genome.architecture().to_string(), "c20k7-fc30-fc30");
+    assert_eq!(all[0].operators, [Operator::Given]);
+    assert!(
+        all.iter().any(|it| it.parents.first() == Some(&0) && it.operators.contains(&Operator::Crossover))
+    );
 }

@@ -83,7 +83,7 @@ fn random_networks(count: u64) -> impl Iterator<Item = (Genome, Task)> {
 fn random_networks_agree_with_burns_plain_operations_at_every_level() {
     let (rng, mut bf16_distances) = (&mut random(0), Vec::new());
     for ((genome, task), images) in random_networks(72).zip([7, 1, 19, 32, 33, 5].into_iter().cycle()) {
-        let (arch, network) = (genome.architecture(), network(&genome, task, &[]));
+        let (arch, network) = (genome.architecture(), network(&genome, task, &["init.name=evolved"]));
         let pixels: Vec<u8> = (0..images * task.input.values()).map(|_| rng.random()).collect();
         let labels: Vec<u32> = (0..images).map(|_| rng.random_range(0..task.classes as u32)).collect();
         let weights: Vec<f32> = (0..task.classes).map(|_| rng.random_range(0.5..2.0)).collect();

@@ -1,13 +1,14 @@
 //! The training loop on real digits.
 
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use evocnn::config::Settings;
 use evocnn::data::{DataSettings, Dataset, Examples};
 use evocnn::network::{Model, task_of};
-use evocnn::search::{RunFolder, train_model};
+use evocnn::search::{Run, RunFolder};
 use evocnn::training::optimizer::OptimizerName;
-use evocnn::training::{Recipe, Scores, Trained, train};
+use evocnn::training::{Length, Recipe, Scores, Trained, train};
 use strum::VariantNames;
 
 use crate::{genome, settings};
@@ -22,11 +23,48 @@ static DIGITS: LazyLock<Dataset> = LazyLock::new(|| {
     data
 });
 
-fn trained(arch: &str, mut settings: Settings) -> Trained {
+fn trained(arch: &str, settings: Settings) -> Trained {
+    trained_until(arch, settings, None)
+}
+
+fn trained_until(arch: &str, mut settings: Settings, deadline: Option<Instant>) -> Trained {
     settings.seed = Some(1);
     let (engine, genome) = (settings.resolve().unwrap(), genome(arch, task_of(DIGITS.shape(), 10)));
-    train(&genome, &DIGITS, &Recipe { validates_each_epoch: false, ..settings.recipe() }, engine, &mut |_| ())
+    let recipe = settings.recipe(settings.training.epochs.0.clone().unwrap_or(Length::Epochs(30.0)));
+    train(&genome, &DIGITS, &Recipe { validates_each_epoch: false, deadline, ..recipe }, engine, &mut |_| ())
         .unwrap()
+}
+
+#[test]
+fn a_part_of_an_epoch_sees_that_part_of_the_images() {
+    let trained = trained(SMALL_CNN, settings(&["training.epochs=1.25", "training.batch_size=50"]));
+    assert_eq!((trained.images_seen, trained.history.len()), (2500, 2));
+}
+
+#[test]
+fn what_the_clock_decided_repeats_a_training_even_one_that_began_too_late() {
+    for (optimizer, milliseconds) in [("adamw", 300), ("adamw", 0), ("gd", 300)] {
+        let mut chosen = settings(&[
+            &format!("optimizer.name={optimizer}"),
+            "training.epochs=1000000",
+            "training.augment=shift,tilt",
+        ]);
+        let timed = trained_until(
+            SMALL_CNN,
+            chosen.clone(),
+            Some(Instant::now() + Duration::from_millis(milliseconds)),
+        );
+        chosen.training.epochs = timed.paced.unwrap().into();
+        let repeated = trained(SMALL_CNN, chosen);
+        assert!(!timed.history.is_empty() && timed.history == repeated.history);
+        assert!(timed.network.weights.flatten() == repeated.network.weights.flatten());
+    }
+}
+
+#[test]
+fn a_distant_deadline_adds_no_epoch() {
+    let deadline = Instant::now() + Duration::from_secs(1_000_000);
+    assert_eq!(trained_until(SMALL_CNN, settings(&["training.epochs=2"]), Some(deadline)).images_seen, 4000);
 }
 
 #[test]
@@ -58,7 +96,7 @@ fn a_saved_model_scores_exactly_as_before() {
     let (folder, mut settings) = (tempfile::tempdir().unwrap(), settings(&["training.epochs=1"]));
     let genome = genome("c4k3s2-sc6k3+1-mp2-tc5k2-do0.1-gap-fc9", task_of(DIGITS.shape(), 10));
     let (engine, run) = (settings.resolve().unwrap(), RunFolder::create(folder.path(), &settings).unwrap());
-    let summary = train_model(&genome, &DIGITS, &settings.recipe(), engine, &run, &mut |_| ()).unwrap();
+    let summary = Run::new(settings, &DIGITS, engine, Instant::now()).train(&genome, &run, &|_| ()).unwrap();
     let model = Model::load(&run.model()).unwrap();
     assert_eq!(
         Some(Scores::new(&model.network, engine, &DIGITS.validation).loss()),

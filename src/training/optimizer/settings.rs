@@ -33,6 +33,11 @@ impl OptimizerName {
         self == Self::AdamSgd
     }
 
+    /// Whether a step is a pass over all training images, and so an epoch.
+    pub fn steps_by_epoch(self) -> bool {
+        matches!(self, Self::Gd | Self::Newton | Self::Cg)
+    }
+
     /// Whether the optimiser works with small differences of gradients, which bf16 would drown.
     pub fn needs_f32(self) -> bool {
         matches!(self, Self::Newton | Self::Cg)

@@ -1,0 +1,84 @@
+//! Scores a stored model on a split of its data, for `eval` and `compare`.
+
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use evocnn::Error;
+use evocnn::config::{Layer, Settings};
+use evocnn::data::{Provenance, Split, load_split};
+use evocnn::network::{Model, ModelInfo};
+use evocnn::search::{GenomeFile, RunFolder};
+use evocnn::training::Scores;
+use strum::VariantNames;
+
+use super::data_args::Reporter;
+use super::output::note;
+
+pub fn split_parser() -> impl TypedValueParser<Value = Split> {
+    PossibleValuesParser::new(Split::VARIANTS).try_map(|name| name.parse::<Split>())
+}
+
+pub struct Evaluation {
+    pub info: ModelInfo,
+    pub file: PathBuf,
+    pub scores: Scores,
+    pub provenance: Provenance,
+    /// Whether the model was trained on the images that it was scored on.
+    pub trained_on: bool,
+    pub seconds: f64,
+}
+
+impl Evaluation {
+    /// The data is the run's own, unless `flags` name another `dataset`.
+    pub fn new(model: &Path, split: Split, dataset: Option<&str>, flags: Layer) -> Result<Self> {
+        let (Model { info, network }, file) = load(model)?;
+        let inherited = RunFolder::containing(&file).map(|run| run.inheritance(dataset)).transpose()?;
+        let settings = Settings::from_layers(inherited.into_iter().chain([flags]))?;
+        if settings.data.dataset.is_empty() {
+            Err(Error::Setting(format!(
+                "{} is not in a run's folder; name its data with --dataset",
+                file.display()
+            )))?;
+        }
+        let engine = settings.compute.engine()?;
+        let reporter = Reporter::default();
+        let report = |event| reporter.show(event);
+        let (examples, provenance) =
+            load_split(&settings.data, &info.data, info.input, &info.classes, split, &report)?;
+        let trained_on = split == Split::Train || (split == Split::Validation && info.trained_on_validation);
+        if trained_on && split == Split::Validation {
+            note("This model was trained on its validation images too, so their error is a training error.");
+        }
+        let started = Instant::now();
+        let scores = Scores::new(&network, engine, &examples);
+        ensure!(scores.loss().is_finite(), "{}: the model's outputs are not finite numbers", file.display());
+        Ok(Self { info, file, scores, provenance, trained_on, seconds: started.elapsed().as_secs_f64() })
+    }
+}
+
+/// The model that `path` names, and its file.
+fn load(path: &Path) -> Result<(Model, PathBuf)> {
+    let is_genome = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
+    let genome = is_genome.then(|| GenomeFile::read(path)).transpose()?;
+    let file = match &genome {
+        Some(_) => path.with_file_name(RunFolder::MODEL),
+        None if path.is_dir() => path.join(RunFolder::MODEL),
+        None => path.to_owned(),
+    };
+    ensure!(
+        file == path || file.exists(),
+        "{} has no trained model: there is no {}; train one with `evocnn train`",
+        path.display(),
+        file.display()
+    );
+    let model = Model::load(&file)?;
+    ensure!(
+        genome.is_none_or(|it| it.genome == model.info.genome),
+        "{} is not the genome of {}; train it with `evocnn train`",
+        path.display(),
+        file.display()
+    );
+    Ok((model, file))
+}

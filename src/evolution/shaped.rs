@@ -1,0 +1,78 @@
+//! Random genomes in the shape that designers have settled on: stages of small convolutions, each followed by
+//! pooling and wider than the last, as large as the limits allow.
+
+use rand::prelude::*;
+
+use super::Habitat;
+use super::habitat::ATTEMPTS;
+use super::initialization::{random_genome, random_unit};
+use crate::genome::{Gene, Genome, GenomeError, Interval, Kind, Unit};
+
+/// How often a gene takes its usual value. Otherwise it is drawn uniformly, so that all of the space can appear.
+const USUALLY: f64 = 0.85;
+
+/// A genome that `habitat` admits; drawn uniformly if its space has nothing of this shape.
+pub fn shaped_genome(habitat: &Habitat, rng: &mut impl Rng) -> Result<Genome, GenomeError> {
+    (0..ATTEMPTS).find_map(|_| attempt(habitat, rng)).map_or_else(|| random_genome(habitat, rng), Ok)
+}
+
+fn attempt(habitat: &Habitat, rng: &mut impl Rng) -> Option<Genome> {
+    let mut units = layout(habitat, rng);
+    let (growth, fill): (f64, f64) = (rng.random_range(1.15..2.0), rng.random_range(0.7..1.0));
+    let mut width = 256.0;
+    while width >= 1.0 {
+        let mut maps = width;
+        for unit in &mut units {
+            match unit.kind {
+                Kind::Conv => habitat.set_nearest(unit, Gene::Maps, maps),
+                Kind::Dense => habitat.set_nearest(unit, Gene::Neurons, maps * growth),
+                _ => maps *= growth,
+            }
+        }
+        if habitat.load(&units)? <= fill {
+            break;
+        }
+        width *= 0.95;
+    }
+    habitat.admit(units)
+}
+
+/// The units, with all genes but their widths.
+fn layout(habitat: &Habitat, rng: &mut impl Rng) -> Vec<Unit> {
+    let allowed = |kind, count: usize| {
+        let Interval { min, max } = habitat.space.count(kind);
+        count.clamp(min, max)
+    };
+    let side = habitat.task.input.height.min(habitat.task.input.width);
+    let pools = allowed(Kind::Pool, (side / rng.random_range(3..=7)).max(1).ilog2() as usize);
+    let convolutions = allowed(Kind::Conv, rng.random_range(pools + 2..=2 * pools + 5));
+    let mut depths: Vec<usize> = (0..=pools).map(|stage| usize::from(stage < convolutions)).collect();
+    for _ in pools + 1..convolutions {
+        // Mostly in the later stages, where maps are small and a convolution is cheap.
+        depths[rng.random_range(0..=pools).max(rng.random_range(0..=pools))] += 1;
+    }
+    let mut kinds = Vec::new();
+    for depth in depths {
+        kinds.extend(std::iter::repeat_n(Kind::Conv, depth).chain([Kind::Pool]));
+    }
+    kinds.pop();
+    kinds.extend(std::iter::repeat_n(Kind::Dense, allowed(Kind::Dense, usize::from(rng.random_bool(0.2)))));
+    kinds.into_iter().chain([Kind::Output]).map(|kind| usual_unit(habitat, kind, rng)).collect()
+}
+
+fn usual_unit(habitat: &Habitat, kind: Kind, rng: &mut impl Rng) -> Unit {
+    let mut unit = random_unit(habitat, kind, rng);
+    for &(gene, _) in habitat.free_genes(kind) {
+        let usual = match (kind, gene) {
+            (Kind::Pool, Gene::Height | Gene::Width | Gene::StrideHeight | Gene::StrideWidth) => 2.0,
+            (_, Gene::Height | Gene::Width) => 3.0,
+            (_, Gene::StrideHeight | Gene::StrideWidth | Gene::Dilation) => 1.0,
+            (_, Gene::Padding | Gene::Form | Gene::Pooling | Gene::Dropout) => 0.0,
+            _ => continue,
+        };
+        if rng.random_bool(USUALLY) {
+            habitat.set_nearest(&mut unit, gene, usual);
+        }
+    }
+    unit
+}

@@ -1,0 +1,118 @@
+//! How a run divides its work. Work is counted by [`crate::genome::Blueprint::work`], so that without a time limit nothing here
+//! depends on the machine.
+
+use std::time::{Duration, Instant};
+
+use super::augment::TRIALS_SHARE;
+use crate::config::BudgetSettings;
+
+/// The work a second that one core is taken to do until it has been measured.
+const USUAL_SPEED: f64 = 100e9;
+/// A run that has lost its time to loading still gets this much.
+const SHORTEST: Duration = Duration::from_millis(500);
+/// The winner keeps this much even if it needs less, as a margin for a generation that runs late.
+const LEAST_WINNER_SHARE: f64 = 0.25;
+/// A budget of this much work pays for [`CANDIDATES`] that each train on [`CANDIDATE_IMAGES`].
+const REFERENCE_WORK: f64 = 21e12;
+const CANDIDATES: f64 = 112.0;
+/// After much fewer, the networks that start fastest lead, and they are not the ones that end best.
+const CANDIDATE_IMAGES: f64 = 36_000.0;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Budget {
+    /// All that the run may do, with a training on each thread.
+    pub work: f64,
+    /// The work a second of all threads, with a training on each.
+    pub speed: f64,
+    pub deadline: Option<Instant>,
+    search_share: f64,
+}
+
+impl Budget {
+    /// The time counts from when the run `started`.
+    pub fn new(settings: &BudgetSettings, started: Instant) -> Self {
+        let deadline = settings.time.0.map(|time| started + time);
+        let budget =
+            Self { work: settings.work.0 as f64, speed: 0.0, deadline, search_share: settings.search_share };
+        budget.at_speed(USUAL_SPEED * rayon::current_num_threads() as f64)
+    }
+
+    /// With a time limit, the work becomes what can be done at `speed` in the time that is left.
+    pub fn at_speed(self, speed: f64) -> Self {
+        Self { speed, work: self.time_left().map_or(self.work, |time| time.as_secs_f64() * speed), ..self }
+    }
+
+    /// Corrects the speed by some `work` that `took` so long.
+    pub fn observe(&mut self, work: f64, took: Duration) {
+        self.speed = self.speed.midpoint(work / took.as_secs_f64());
+    }
+
+    pub fn is_out_of_time(&self) -> bool {
+        self.deadline.is_some_and(|deadline| deadline < Instant::now() + SHORTEST)
+    }
+
+    /// Never less than what a run always gets.
+    pub fn time_left(&self) -> Option<Duration> {
+        self.deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()).max(SHORTEST))
+    }
+
+    /// The speed of one training on all threads, as a share of [`Self::speed`].
+    pub fn efficiency_alone() -> f64 {
+        (rayon::current_num_threads() as f64).powf(-0.4)
+    }
+
+    /// What one training does with `share` of the budget.
+    pub fn work_alone(&self, share: f64) -> f64 {
+        share * self.work * self.deadline.map_or(1.0, |_| Self::efficiency_alone())
+    }
+
+    pub fn search_work(&self) -> f64 {
+        self.search_share * self.work
+    }
+
+    /// The share that the search leaves.
+    pub fn winner_share(&self) -> f64 {
+        1.0 - self.search_share
+    }
+
+    /// This budget, and the same with ever more for the search.
+    pub fn divisions(self) -> impl Iterator<Item = Self> {
+        let shares = (1..).map(move |step| self.search_share + 0.05 * f64::from(step));
+        let allowed = shares.take_while(|share| *share <= 1.0 - LEAST_WINNER_SHARE);
+        [self].into_iter().chain(allowed.map(move |search_share| Self { search_share, ..self }))
+    }
+
+    /// Gives the search whatever the winner has no use for beyond so much `work`.
+    pub fn limit_winner(&mut self, work: f64) {
+        self.search_share =
+            self.search_share.max(1.0 - (work / self.work_alone(1.0)).max(LEAST_WINNER_SHARE));
+    }
+
+    /// How many candidates to score. Most of a large budget goes into larger ones instead.
+    pub fn candidates(&self) -> f64 {
+        let size = self.work / REFERENCE_WORK;
+        CANDIDATES * libm::pow(size, if size < 1.0 { 0.5 } else { 0.1 })
+    }
+
+    /// The images that a candidate should train on.
+    pub fn candidate_images(&self) -> f64 {
+        CANDIDATE_IMAGES * libm::pow(self.work / REFERENCE_WORK, 0.2)
+    }
+
+    /// The work for one image of the largest network that can be trained well on so many `examples`.
+    pub fn winner_work_an_image(&self, examples: usize) -> f64 {
+        let an_example = self.work_alone(self.winner_share()) / examples as f64;
+        // More work is best spent on both a larger network and more epochs.
+        an_example / (libm::cbrt(an_example) / 22.0).clamp(1.0, most_epochs(examples))
+    }
+}
+
+/// Past this many epochs, so many `examples` have little more to teach.
+pub(super) fn most_epochs(examples: usize) -> f64 {
+    (480_000 / examples).clamp(40, 100) as f64
+}
+
+/// All that a winner which takes `work` for each of so many `examples` has a use for.
+pub(super) fn most_winner_work(examples: usize, work: f64) -> f64 {
+    (1.0 + TRIALS_SHARE) * most_epochs(examples) * examples as f64 * work
+}
