@@ -13,6 +13,7 @@ import shutil
 import statistics
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
 from subprocess import PIPE, Popen
@@ -25,6 +26,10 @@ from common import evocnn, print_header, print_row, settings
 TRAINING_IMAGES = 48_000
 EPOCH_SECONDS = 0.15
 MODES = {"auto": [], "f32": ["--precision=f32"], "AVX2": settings({"compute.instructions": "avx2"})}
+# Two generations of a default search's candidates, with no widening and next to no training of the winner.
+GENERATIONS_ALONE = ["--generations=2", "--max-macs=900k"] + settings(
+    {"fitness.narrowing": 1, "fitness.epochs": 3, "fitness.finalists": 1, "training.epochs": 0.01}
+)
 PROFILER_QUIET = {"KINETO_LOG_LEVEL": "6"}
 MEASURES = [*MODES, "scoring", "memory"]
 # Without these glibc maps and unmaps each large tensor, which slows PyTorch down.
@@ -74,6 +79,7 @@ class Bench:
             self.folder / "run",
         ]
         work = ["--epochs", epochs, "--batch-size", case.batch_size, "--threads", case.threads]
+        work += ["--augment", "none"]
         run = evocnn("train", *network, *work, *flags)
         fastest = min(run.output["epoch_seconds"][1:])
         rate = run.output["train_examples"] / fastest
@@ -120,16 +126,19 @@ class Bench:
 
 
 def time_search(seed: int) -> None:
-    """Prints how much faster a search is on two threads than on one."""
-    seconds: dict[int, list[float]] = {1: [], 2: []}
-    for threads in [1, 2] * 3:
+    """Prints how much faster a search is on two threads than on one, and what the machine's cores allow."""
+
+    def seconds(flags: list[str], threads: int) -> float:
         with tempfile.TemporaryDirectory() as folder:
-            small = ["--generations", 2, "--max-macs", "4M", *settings({"training.epochs": 1})]
             run = ["--seed", seed, "--threads", threads, "--out", folder]
-            seconds[threads].append(evocnn("evolve", "--dataset", "mnist-basic", *small, *run).seconds)
-    print_header("threads", "seconds of a search", "speed-up of the fastest")
-    for threads, times in seconds.items():
-        print_row([threads, ", ".join(f"{it:.1f}" for it in times), f"{min(seconds[1]) / min(times):.2f}"])
+            return evocnn("evolve", "--dataset", "mnist-basic", *flags, *run).seconds
+
+    print_header("what", "seconds on one thread", "on two", "speed-up", "that of two one-thread runs at once")
+    for label, flags in [*[("generations", GENERATIONS_ALONE)] * 3, ("all of `quick`", ["--config=quick"])]:
+        one, two = seconds(flags, 1), seconds(flags, 2)
+        with ThreadPoolExecutor() as pool:
+            ceiling = sum(one / it for it in pool.map(seconds, [flags] * 2, [1, 1]))
+        print_row([label, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}", f"{ceiling:.2f}"])
 
 
 def training_seconds(timing: dict[str, float]) -> float:

@@ -10,7 +10,7 @@ from common import evocnn, settings
 SHAPES = [(28, 28, 1), (32, 32, 3), (96, 96, 3)]
 # One step of more MACs than this would take PyTorch several seconds.
 STEP_MACS = 20_000_000_000
-# The default space's limit for 28x28 images, which grows here with their area.
+# A typical limit of a default search for 28x28 images, which grows here with their area.
 DEFAULT_MACS_A_PIXEL = 8_000_000 // (28 * 28)
 FIXED = [
     "c8k5-mp2-c16k5-mp2-fc64",
@@ -20,6 +20,13 @@ FIXED = [
     "c32k3-c32k3-mp2-c64k3-c64k3-mp2-fc128",
     "c37k4-c19k6-mp2-c45k3-ap2-fc200",
 ]
+# Uniform draws show a kind of layer in more forms than shaped ones do.
+UNIFORM: dict[str, object] = {
+    "evolution.initialization": "uniform",
+    "space.conv.count": {"min": 4, "max": 8},
+    "space.conv.maps": {"min": 16, "max": 96, "step": 8},
+    "space.pool.count": {"min": 1, "max": 4},
+}
 # Each kind of layer, as a change to the default space that puts it wherever it can stand.
 KINDS: dict[str, dict[str, object]] = {
     "valid": {"space.conv.padding": ["valid"]},
@@ -87,9 +94,8 @@ def random_cases(seed: int, origins: list[str], folder: Path) -> list[Case]:
                 *settings({"space.max_params": "30M", "space.max_macs": STEP_MACS // batch_size}),
             ]
         else:
-            space = settings(
-                {"space.max_macs": DEFAULT_MACS_A_PIXEL * shape[0] * shape[1]} | KINDS.get(origin, {})
-            )
+            limit = {"space.max_macs": DEFAULT_MACS_A_PIXEL * shape[0] * shape[1], "fitness.narrowing": 1}
+            space = settings(limit | (UNIFORM | KINDS[origin] if origin in KINDS else {}))
         draw = ["--count", 1, "--seed", generator.getrandbits(31)]
         arch = evocnn("sample", "--dataset", data, size_flag(shape), *space, *draw).output["networks"][0][
             "arch"

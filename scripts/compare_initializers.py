@@ -20,29 +20,24 @@ SHORT_PAPER = {
     "space.max_params": "1M",
     "compute.precision": "auto",
 }
-SEARCHES = {
-    "`paper`, cut down": ["--config", "paper", *settings(SHORT_PAPER)],
-    "`quick`": ["--config", "quick", "--generations", "5"],
-}
+SEARCH = ["--config", "paper", *settings(SHORT_PAPER)]
 
 
-def errors_of(search: list[str], seed: int) -> list[float]:
+def errors_of(seed: int) -> list[float]:
     """The test errors of one winner, from its genes and from Xavier."""
     with tempfile.TemporaryDirectory() as name:
         run, xavier = Path(name) / "evolved", Path(name) / "xavier"
         # `train` holds the validation images out, so the winner must too.
         same_images = settings({"training.winner_uses_validation": False})
-        evocnn("evolve", "--dataset", "mnist-basic", *search, *same_images, "--seed", seed, "--out", run)
+        evocnn("evolve", "--dataset", "mnist-basic", *SEARCH, *same_images, "--seed", seed, "--out", run)
         evocnn("train", run, "--init", "xavier", "--out", xavier)
         return [evocnn("eval", model).output["error"] for model in (run, xavier)]
 
 
 def main() -> None:
-    print_header("search", "weights", *(f"seed {seed}" for seed in SEEDS), "mean")
-    for label, search in SEARCHES.items():
-        columns = zip(*(errors_of(search, seed) for seed in SEEDS), strict=True)
-        for weights, errors in zip(["evolved", "Xavier"], columns, strict=True):
-            print_row([label, weights, *map(percent, errors), percent(statistics.mean(errors))])
+    print_header("weights", *(f"seed {seed}" for seed in SEEDS), "mean")
+    for weights, errors in zip(["evolved", "Xavier"], zip(*map(errors_of, SEEDS), strict=True), strict=True):
+        print_row([weights, *map(percent, errors), percent(statistics.mean(errors))])
 
 
 if __name__ == "__main__":

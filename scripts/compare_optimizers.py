@@ -24,7 +24,7 @@ def seconds_to_target(run: Any) -> float:
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        common = ["--arch", ARCH, "--dataset", few_digits(folder, 2000), "--threads", 1]
+        common = ["--arch", ARCH, "--dataset", few_digits(folder, 2000), "--threads", 1, "--augment", "none"]
         common += settings({"training.label_smoothing": 0.1})
         reached = f"seconds to loss {TARGET_LOSS}"
         print_header("optimiser", "epochs", "validation error %", "worst seed", reached, "seconds in all")
