@@ -11,7 +11,7 @@ use crate::{Error, Result};
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Precision {
-    /// bf16 if the CPU has it, else f32.
+    /// bf16 if the CPU has instructions for it, else f32.
     Auto,
     F32,
     Bf16,
@@ -61,8 +61,8 @@ impl ComputeSettings {
             available.iter().find(|cpu| wanted.is_none_or(|level| level == cpu.instructions) && precise(cpu));
         chosen.copied().map(Engine::Kernels).ok_or_else(|| {
             Error::Setting(format!(
-                "this CPU lacks what compute.instructions and compute.precision ask for; it has {available:?}. \
-                 Use --precision auto, or --set compute.instructions=auto"
+                "this CPU lacks the level that compute.instructions asks for; it has {}. Use --set compute.instructions=auto",
+                available[0].instructions
             ))
         })
     }

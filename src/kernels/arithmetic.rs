@@ -1,7 +1,7 @@
 //! What a kernel needs to know of an instruction level and a precision. Kernels are written once, over this.
 
 use bytemuck::Pod;
-use fearless_simd::{f32x16, prelude::*};
+use fearless_simd::{f32x16, prelude::*, u32x16};
 
 use super::lanes::{LANES, Lanes, Wide};
 
@@ -47,16 +47,10 @@ pub trait Arithmetic: Copy + Send + Sync + 'static {
     }
 
     /// Words that hold `first[i]` and, if there is room, `second[i]`.
-    #[inline(always)]
-    fn zip_words(self, first: f32x16<Self::Simd>, _second: f32x16<Self::Simd>) -> f32x16<Self::Simd> {
-        first
-    }
+    fn zip_words(self, first: f32x16<Self::Simd>, second: f32x16<Self::Simd>) -> f32x16<Self::Simd>;
 
     /// Words that hold all of `first` and then, if there is room, all of `second`.
-    #[inline(always)]
-    fn chain_words(self, first: f32x16<Self::Simd>, _second: f32x16<Self::Simd>) -> f32x16<Self::Simd> {
-        first
-    }
+    fn chain_words(self, first: f32x16<Self::Simd>, second: f32x16<Self::Simd>) -> f32x16<Self::Simd>;
 
     #[inline(always)]
     fn splat(self, word: f32) -> Register<Self> {
@@ -84,9 +78,25 @@ macro_rules! vectorized {
 }
 pub(super) use vectorized;
 
-/// Plain f32 at any level.
+/// Arithmetic in f32 at any level.
 #[derive(Clone, Copy)]
-pub struct Single<S, const REGISTERS: usize>(pub S);
+pub struct Single<S, const REGISTERS: usize> {
+    pub simd: S,
+    /// Whether to round all that is multiplied to bf16, so that a run keeps its precision on a CPU without it.
+    pub rounds: bool,
+}
+
+impl<S: Simd, const REGISTERS: usize> Single<S, REGISTERS> {
+    /// To the nearest bf16, and of two to the even one.
+    #[inline(always)]
+    fn round(self, values: f32x16<S>) -> f32x16<S> {
+        if !self.rounds {
+            return values;
+        }
+        let bits = values.bitcast::<u32x16<S>>();
+        ((bits + ((bits >> 16) & 1) + 0x7fff) & 0xffff_0000).bitcast()
+    }
+}
 
 impl<S: Simd, const REGISTERS: usize> Arithmetic for Single<S, REGISTERS> {
     type Simd = S;
@@ -96,21 +106,31 @@ impl<S: Simd, const REGISTERS: usize> Arithmetic for Single<S, REGISTERS> {
 
     #[inline(always)]
     fn simd(self) -> S {
-        self.0
+        self.simd
     }
 
     #[inline(always)]
     fn vectorize<R>(self, body: impl FnOnce() -> R) -> R {
-        self.0.vectorize(body)
+        self.simd.vectorize(body)
     }
 
     #[inline(always)]
     fn load(self, cell: &Wide) -> Lanes<S> {
-        Lanes::load(self.0, cell)
+        Lanes::load(self.simd, cell)
     }
 
     #[inline(always)]
     fn store(self, values: Lanes<S>) -> Wide {
-        values.to_wide()
+        Lanes(self.round(values.0), self.round(values.1)).to_wide()
+    }
+
+    #[inline(always)]
+    fn zip_words(self, first: f32x16<S>, _second: f32x16<S>) -> f32x16<S> {
+        self.round(first)
+    }
+
+    #[inline(always)]
+    fn chain_words(self, first: f32x16<S>, _second: f32x16<S>) -> f32x16<S> {
+        self.round(first)
     }
 }

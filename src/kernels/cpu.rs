@@ -79,19 +79,28 @@ impl Cpu {
         let cpu =
             |instructions, bf16, choice: Option<Choice>| Some(Cpu { choice: choice?, instructions, bf16 });
         #[cfg(target_arch = "x86_64")]
-        let all = [
-            cpu(
-                Instructions::Avx512,
-                true,
-                level.as_avx512().and_then(super::bf16::Bf16::detect).map(Choice::Avx512Bf16),
-            ),
-            cpu(Instructions::Avx512, false, level.as_avx512().map(Single).map(Choice::Avx512)),
-            cpu(Instructions::Avx2, false, level.as_avx2().map(Single).map(Choice::Avx2)),
-            cpu(Instructions::Sse2, false, level.as_sse2().map(Single).map(Choice::Sse2)),
-        ];
+        let (native, singles) =
+            (level.as_avx512().and_then(super::bf16::Bf16::detect).map(Choice::Avx512Bf16), |rounds| {
+                [
+                    (
+                        Instructions::Avx512,
+                        level.as_avx512().map(|simd| Choice::Avx512(Single { simd, rounds })),
+                    ),
+                    (Instructions::Avx2, level.as_avx2().map(|simd| Choice::Avx2(Single { simd, rounds }))),
+                    (Instructions::Sse2, level.as_sse2().map(|simd| Choice::Sse2(Single { simd, rounds }))),
+                ]
+            });
         #[cfg(target_arch = "aarch64")]
-        let all = [cpu(Instructions::Neon, false, level.as_neon().map(Single).map(Choice::Neon))];
-        all.into_iter().flatten().collect()
+        let (native, singles) = (None, |rounds| {
+            [(Instructions::Neon, level.as_neon().map(|simd| Choice::Neon(Single { simd, rounds })))]
+        });
+        let others = [false, true].map(|bf16| singles(bf16).map(|(level, choice)| cpu(level, bf16, choice)));
+        [cpu(Instructions::Avx512, true, native)]
+            .iter()
+            .chain(others.as_flattened())
+            .flatten()
+            .copied()
+            .collect()
     }
 
     /// A workspace that trains `plan` on batches of up to `batch_size` images.

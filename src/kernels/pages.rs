@@ -1,4 +1,12 @@
-//! Huge pages for large arrays: far fewer page faults, and far fewer misses of the TLB in strided reads.
+//! Arrays that no cache holds. Huge pages mean far fewer page faults, and fewer misses of the TLB.
+
+use super::lanes::WORDS;
+
+/// Brings `values` into the cache in order, which is the only way that memory is fast.
+#[inline(always)]
+pub(super) fn fetch(values: &[f32]) {
+    std::hint::black_box(values.iter().step_by(WORDS).fold(0, |bits, value| bits | value.to_bits()));
+}
 
 /// `length` zeros, on huge pages where the system gives them on request.
 pub fn zeros(length: usize) -> Vec<f32> {

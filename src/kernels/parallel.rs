@@ -4,15 +4,19 @@ use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::ops::Range;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use bytemuck::{Pod, Zeroable};
+use rayon::iter::plumbing::{Producer, ProducerCallback};
 use rayon::prelude::*;
 
 use super::lanes::Line;
 
 /// About the cycles below which handing work to another thread costs more than it saves.
 const SMALLEST_SHARE: usize = 20_000;
+/// A thread that has found no task for this long naps between its looks.
+const PATIENCE: Duration = Duration::from_millis(2);
 
 thread_local! {
     static HELPERS: RefCell<Option<Helpers>> = const { RefCell::new(None) };
@@ -25,8 +29,10 @@ thread_local! {
 pub struct Helpers(Arc<AtomicUsize>);
 
 impl Helpers {
-    pub fn add_one(&self) {
+    /// Counts this thread in, and lets it take on tasks until `is_over`.
+    pub fn help(&self, is_over: impl Fn() -> bool) {
         self.0.fetch_add(1, Ordering::Relaxed);
+        work_until(is_over);
     }
 
     /// Makes the kernels that `body` calls go by this count.
@@ -48,14 +54,61 @@ pub fn threads() -> usize {
 
 /// Runs `body` on every task, each of which takes about `cycles`.
 pub fn for_each<I: IndexedParallelIterator>(tasks: I, cycles: usize, body: impl Fn(I::Item) + Send + Sync) {
-    let threads = threads();
-    let share = match threads {
-        1 => usize::MAX,
-        _ => SMALLEST_SHARE.div_ceil(cycles.max(1)),
-    };
+    let (threads, count) = (threads(), tasks.len());
     // Several shares a thread, so that one that starts late or runs slowly holds nobody up.
-    let largest = tasks.len().div_ceil(8 * threads).max(share);
-    tasks.with_min_len(share).with_max_len(largest).for_each(body);
+    let share = count.div_ceil(8 * threads).max(2 * SMALLEST_SHARE / cycles.max(1));
+    tasks.with_producer(Shares { count, largest: if threads == 1 { count } else { share }, body: &body });
+}
+
+/// Halves `count` tasks as rayon would, but no thread falls asleep while it waits for the other half: waking
+/// one takes longer than most kernels run.
+struct Shares<'a, F> {
+    count: usize,
+    largest: usize,
+    body: &'a F,
+}
+
+impl<T, F: Fn(T) + Sync> ProducerCallback<T> for Shares<'_, F> {
+    type Output = ();
+
+    fn callback<P: Producer<Item = T>>(self, tasks: P) {
+        /// Also set by a panic, which the waiting thread then passes on.
+        struct Done<'a>(&'a AtomicBool);
+        impl Drop for Done<'_> {
+            fn drop(&mut self) {
+                self.0.store(true, Ordering::Release);
+            }
+        }
+        if self.count <= self.largest {
+            return tasks.into_iter().for_each(self.body);
+        }
+        let (half, is_done) = (self.count / 2, AtomicBool::new(false));
+        let (first, second) = tasks.split_at(half);
+        rayon::join(
+            || {
+                Shares { count: half, ..self }.callback(first);
+                work_until(|| is_done.load(Ordering::Acquire));
+            },
+            || {
+                let _done = Done(&is_done);
+                Shares { count: self.count - half, ..self }.callback(second);
+            },
+        );
+    }
+}
+
+/// Runs the pool's tasks until `is_over`.
+fn work_until(is_over: impl Fn() -> bool) {
+    let mut idle_since = None;
+    while !is_over() {
+        if rayon::yield_now() == Some(rayon::Yield::Executed) {
+            idle_since = None;
+        } else if idle_since.get_or_insert_with(Instant::now).elapsed() < PATIENCE {
+            std::thread::yield_now();
+        } else {
+            std::thread::sleep(PATIENCE / 10);
+        }
+    }
 }
 
 /// Lends this thread's scratch memory, which holds whatever its last user left there. Calls may nest.

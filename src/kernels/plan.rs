@@ -11,6 +11,12 @@ pub struct Extent {
     pub channels: usize,
 }
 
+impl Extent {
+    pub fn values(self) -> usize {
+        self.height * self.width * self.channels
+    }
+}
+
 /// What a stage computes. Each variant names its parameters in the order that slices are passed in.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Operation {

@@ -16,7 +16,7 @@ use super::{dense, input, norm, pool};
 
 /// More weights than this come from memory, so each is fetched for several blocks at once.
 const CACHED_WEIGHTS: usize = 1 << 20;
-const MOST_BLOCKS: usize = 4;
+const MOST_BLOCKS: usize = 8;
 
 #[allow(clippy::large_enum_variant, reason = "there is one for each layer")]
 enum Kernel<'a, A> {
@@ -24,6 +24,12 @@ enum Kernel<'a, A> {
     Folded {
         convolution: Convolution<A>,
         packed: Vec<Line>,
+        shift: Vec<f32>,
+    },
+    /// Packed piece by piece as it runs, and never copied whole.
+    LargeDense {
+        weights: &'a [f32],
+        scale: Vec<f32>,
         shift: Vec<f32>,
     },
     Depthwise(Depthwise<A>, &'a [f32]),
@@ -46,8 +52,11 @@ impl<'a, A: Arithmetic> Kernel<'a, A> {
             Operation::AveragePool(window) => return Self::AveragePool(window),
             Operation::Output => return Self::Output(own[0]),
         };
-        let convolution = Convolution::new(a, filter, direction);
         let (scale, shift) = norm::folded(own[1], own[2], statistics[own_statistics]);
+        if plan.stages[stage].operation == Operation::Dense && own[0].len() > CACHED_WEIGHTS {
+            return Self::LargeDense { weights: own[0], scale, shift };
+        }
+        let convolution = Convolution::new(a, filter, direction);
         let mut packed = vec![Line::zeroed(); convolution.packed_length()];
         convolution.pack(own[0], Some(&scale), &mut packed);
         Self::Folded { convolution, packed, shift }
@@ -103,6 +112,9 @@ impl<A: Arithmetic> Batch<A> {
                     }
                     None => convolution.apply(packed, Some(shift), source, &mut after[0]),
                 },
+                Kernel::LargeDense { weights, scale, shift } => {
+                    dense::activations(a, [weights, scale, shift], source, &mut after[0])
+                }
                 Kernel::Depthwise(depthwise, weights) => depthwise.apply(weights, source, &mut after[0]),
                 Kernel::MaxPool(window) => pool::maximum(a, *window, source, &mut after[0]),
                 Kernel::AveragePool(window) => pool::average(a, *window, source, &mut after[0]),
@@ -147,9 +159,12 @@ pub fn logits<A: Arithmetic>(
     let kernels: Vec<_> =
         (0..plan.stages.len()).map(|stage| Kernel::new(a, plan, stage, parameters, statistics)).collect();
     let (classes, bias) = (plan.classes(), parameters.last().expect("the bias"));
-    let is_cached = parameters.iter().map(|slice| slice.len()).sum::<usize>() <= CACHED_WEIGHTS;
-    let share = images.len().div_ceil(LANES * rayon::current_num_threads());
-    let at_once = LANES * if is_cached { 1 } else { share.clamp(1, MOST_BLOCKS) };
+    let weights: usize = parameters.iter().map(|slice| slice.len()).sum();
+    let values: usize = (0..plan.stages.len()).map(|stage| plan.input_of(stage).values()).sum();
+    // More blocks at once pay for as long as their values are fewer than the weights.
+    let worthwhile =
+        if weights > CACHED_WEIGHTS { (weights / (LANES * values)).clamp(2, MOST_BLOCKS) } else { 1 };
+    let at_once = LANES * images.len().div_ceil(LANES * rayon::current_num_threads()).clamp(1, worthwhile);
     let mut logits = vec![0.0; images.len() * classes];
     let idle = std::sync::Mutex::new(Vec::new());
     let batches = logits.par_chunks_mut(at_once * classes).zip(images.par_chunks(at_once));

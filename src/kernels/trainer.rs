@@ -3,6 +3,8 @@
 //! The backward pass overwrites each value with its gradient as soon as nothing needs the value, so
 //! gradients take no memory of their own.
 
+use std::mem;
+
 use bytemuck::Zeroable;
 
 use super::arithmetic::{Arithmetic, vectorized};
@@ -14,9 +16,10 @@ use super::loss::{self, Loss, Targets};
 use super::maps::{self, Maps};
 use super::norm::Norm;
 use super::plan::{Operation, Plan};
+use super::update::{self, Update};
 use super::weight_gradient::WeightGradient;
 use super::window::{Direction, Window};
-use super::{dense, input, pool};
+use super::{dense, input, pages, pool};
 
 /// One batch, and how to treat it.
 #[derive(Clone, Copy, Debug)]
@@ -39,6 +42,10 @@ pub trait Trainer: Send {
     /// Overwrites `gradients` with those of `factor` times the mean loss of the last forward pass,
     /// which this uses up.
     fn backward(&mut self, factor: f32, parameters: &[&[f32]], gradients: &mut [&mut [f32]]);
+
+    /// As [`Self::backward`] followed by an update of each parameter and its two `moments`. The gradient of a
+    /// large dense layer is used piece by piece while it is in cache, and never stored.
+    fn descend(&mut self, update: Update, parameters: &mut [&mut [f32]], moments: &mut [[Vec<f32>; 2]]);
 }
 
 #[allow(clippy::large_enum_variant, reason = "there is one for each layer")]
@@ -61,6 +68,8 @@ struct Step<A: Arithmetic> {
     skip_from: Option<usize>,
     /// The last stage of the step, and its rate of dropout.
     dropout: (usize, f32),
+    /// Keeps the input of a large dense layer for its weight gradient, which then comes last.
+    kept_input: Option<Maps<A::Cell>>,
 }
 
 pub struct Workspace<A: Arithmetic> {
@@ -72,6 +81,8 @@ pub struct Workspace<A: Arithmetic> {
     logits: Maps<Wide>,
     packed: Vec<Line>,
     shards: Vec<f32>,
+    /// Those that [`Trainer::descend`] stores; the others are empty.
+    gradients: Vec<Vec<f32>>,
     capacity: usize,
     /// The seed of the forward pass that awaits its backward pass.
     pending: Option<u32>,
@@ -136,7 +147,9 @@ impl<A: Arithmetic> Workspace<A> {
             let (first_parameter, statistics) = plan.slices_of(stage);
             let skip_from = plan.stages[last].skip_from.map(|from| step_of_stage[from]);
             let dropout = (last, plan.stages[last].dropout);
+            let is_large = matches!(kernel, Kernel::Dense { .. }) && weight_gradient.piece_length().is_some();
             steps.push(Step {
+                kept_input: is_large.then(|| Maps::new(plan.input_of(stage), images)),
                 kernel,
                 window: filter.window,
                 weight_gradient,
@@ -155,6 +168,7 @@ impl<A: Arithmetic> Workspace<A> {
             logits: Maps::new(plan.input_of(plan.stages.len()), images),
             packed: vec![Line::zeroed(); packed],
             shards: vec![0.0; shards],
+            gradients: Vec::new(),
             capacity: images,
             pending: None,
         }
@@ -165,6 +179,7 @@ impl<A: Arithmetic> Workspace<A> {
         self.logits.images = images;
         self.values.iter_mut().for_each(|maps| maps.images = images);
         for step in &mut self.steps {
+            step.kept_input.iter_mut().for_each(|maps| maps.images = images);
             match &mut step.kernel {
                 Kernel::Convolution { norm, .. } | Kernel::Dense { norm } => norm.set_images(images),
                 Kernel::Pool { winners: Some(winners) } => winners.images = images,
@@ -258,6 +273,7 @@ impl<A: Arithmetic> Trainer for Workspace<A> {
                 Kernel::Convolution { transposed: true, .. } => {
                     step.weight_gradient.compute([upstream, source], shards, own[0])
                 }
+                _ if own[0].is_empty() => mem::swap(source, step.kept_input.as_mut().expect("a large layer")),
                 _ => step.weight_gradient.compute([source, upstream], shards, own[0]),
             }
             if step.first_parameter == 0 {
@@ -281,5 +297,40 @@ impl<A: Arithmetic> Trainer for Workspace<A> {
                 }
             }
         }
+    }
+
+    fn descend(&mut self, update: Update, parameters: &mut [&mut [f32]], moments: &mut [[Vec<f32>; 2]]) {
+        let (a, mut gradients) = (self.arithmetic, mem::take(&mut self.gradients));
+        // A step's first parameter is its weights.
+        let owner = |steps: &[Step<A>], index| steps.iter().rposition(|step| step.first_parameter == index);
+        for index in gradients.len()..parameters.len() {
+            let is_large = owner(&self.steps, index).is_some_and(|it| self.steps[it].kept_input.is_some());
+            gradients.push(pages::zeros(if is_large { 0 } else { parameters[index].len() }));
+        }
+        self.backward(
+            1.0,
+            &Vec::from_iter(parameters.iter().map(|it| &**it)),
+            &mut Vec::from_iter(gradients.iter_mut().map(Vec::as_mut_slice)),
+        );
+        for (index, (values, moments)) in parameters.iter_mut().zip(moments).enumerate() {
+            let (gradient, moments) = (&gradients[index][..], moments.each_mut().map(Vec::as_mut_slice));
+            match owner(&self.steps, index).map(|step| &self.steps[step]) {
+                Some(Step {
+                    kernel: Kernel::Dense { norm },
+                    kept_input: Some(input),
+                    weight_gradient,
+                    ..
+                }) => {
+                    let length = weight_gradient.piece_length().expect("a large layer");
+                    let pieces = update::chunks(values, moments, length);
+                    weight_gradient.in_pieces([input, &norm.sums], pieces, |(values, moments), gradient| {
+                        update::apply_here(a, update, (values, gradient, moments))
+                    });
+                }
+                Some(_) => update::apply(a, update, (values, gradient, moments)),
+                None => update::apply(a, update.without_decay(), (values, gradient, moments)),
+            }
+        }
+        self.gradients = gradients;
     }
 }

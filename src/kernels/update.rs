@@ -45,6 +45,13 @@ pub struct Update {
     pub decoupled_decay: f32,
 }
 
+impl Update {
+    /// For BatchNorm's parameters and the bias, which never decay.
+    pub fn without_decay(self) -> Self {
+        Self { l2: 0.0, decoupled_decay: 0.0, ..self }
+    }
+}
+
 /// Weights, their gradient, and their two moments. A rule never touches a moment that it does not have.
 pub type Slices<'a> = (&'a mut [f32], &'a [f32], [&'a mut [f32]; 2]);
 
@@ -60,7 +67,28 @@ fn gather(total: &mut f32, kept: f32, addend: f32) -> f32 {
     *total
 }
 
-pub fn apply<A: Arithmetic>(a: A, update: Update, slices: Slices) {
+/// Updates on all threads.
+pub fn apply<A: Arithmetic>(a: A, update: Update, (weights, gradient, moments): Slices) {
+    assert_eq!(gradient.len(), weights.len());
+    let chunks = chunks(weights, moments, CHUNK).zip(gradient.par_chunks(CHUNK));
+    parallel::for_each(chunks, CHUNK, |((weights, moments), gradient)| {
+        apply_here(a, update, (weights, gradient, moments))
+    });
+}
+
+/// `length` weights at a time, with their moments.
+pub fn chunks<'a>(
+    weights: &'a mut [f32],
+    moments: [&'a mut [f32]; 2],
+    length: usize,
+) -> impl IndexedParallelIterator<Item = (&'a mut [f32], [&'a mut [f32]; 2])> {
+    assert!(moments.iter().all(|moment| moment.len() == weights.len()));
+    let [first, second] = moments.map(|moment| moment.par_chunks_mut(length));
+    weights.par_chunks_mut(length).zip(first.zip(second).map(<[_; 2]>::from))
+}
+
+/// Updates on this thread.
+pub fn apply_here<A: Arithmetic>(a: A, update: Update, slices: Slices) {
     let Update { learning_rate: rate, epsilon, .. } = update;
     let damped = move |step: f32, gradient: f32, squares: &mut f32, rho: f32| {
         step / (gather(squares, rho, (1.0 - rho) * gradient * gradient).sqrt() + epsilon)
@@ -99,24 +127,14 @@ fn descend<A: Arithmetic>(
     a: A,
     update: Update,
     (weights, gradient, [first, second]): Slices,
-    step: impl Fn(f32, &mut f32, &mut f32) -> f32 + Copy + Send + Sync,
+    step: impl Fn(f32, &mut f32, &mut f32) -> f32 + Copy,
 ) {
     assert!([gradient.len(), first.len(), second.len()] == [weights.len(); 3]);
-    let chunks = (
-        weights.par_chunks_mut(CHUNK),
-        gradient.par_chunks(CHUNK),
-        first.par_chunks_mut(CHUNK),
-        second.par_chunks_mut(CHUNK),
-    );
-    parallel::for_each(chunks.into_par_iter(), CHUNK, |(weights, gradient, first, second)| {
-        vectorized!(a, {
-            // Copies, which the compiler can keep in registers.
-            let (step, l2, kept) = (step, update.l2, 1.0 - update.learning_rate * update.decoupled_decay);
-            for (((weight, gradient), first), second) in
-                weights.iter_mut().zip(gradient).zip(first).zip(second)
-            {
-                *weight = flush(kept * *weight - step(gradient + l2 * *weight, first, second));
-            }
-        })
-    });
+    vectorized!(a, {
+        // Copies, which the compiler can keep in registers.
+        let (step, l2, kept) = (step, update.l2, 1.0 - update.learning_rate * update.decoupled_decay);
+        for (((weight, gradient), first), second) in weights.iter_mut().zip(gradient).zip(first).zip(second) {
+            *weight = flush(kept * *weight - step(gradient + l2 * *weight, first, second));
+        }
+    })
 }

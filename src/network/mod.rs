@@ -1,8 +1,7 @@
 //! A genome as a Burn module.
 //!
-//! The parameters, autodiff and the optimiser interface are Burn's. On our kernels the whole network with its
-//! loss is one custom operation ([`fused`]); the same layers built from Burn's own operations ([`plain`]) are
-//! the reference that it is tested against.
+//! On our kernels the whole network with its loss is one custom operation ([`fused`]); the same layers built from
+//! Burn's own operations ([`plain`]) are the reference that it is tested against.
 
 pub(crate) mod flex;
 mod fused;
@@ -11,8 +10,11 @@ mod model_file;
 mod module;
 mod plain;
 mod plan;
+mod stepper;
 
 pub use init::{InitSettings, Initializer};
 pub use model_file::{Model, ModelInfo};
 pub use module::{Engine, Learner, Network, Weights};
 pub use plan::task_of;
+pub(crate) use stepper::decays;
+pub use stepper::{Stepper, burn_optimizer};

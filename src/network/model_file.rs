@@ -5,11 +5,12 @@ use std::path::Path;
 use std::{fs, io};
 
 use burn::backend::TensorMetadata;
+use burn::backend::flex::FlexTensor;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::{Deserialize, Serialize};
 
-use super::module::{Layer, parameter};
+use super::module::Layer;
 use super::plan::{plan, task_of, weight_shape};
 use super::{Network, Weights, flex};
 use crate::data::{DataRecord, ImageShape, Normalization};
@@ -97,26 +98,25 @@ impl Model {
             plan(&info.genome.blueprint(task_of(info.input, info.classes.len()))?, &info.normalization);
 
         let tensors = SafeTensors::deserialize(bytes)?;
-        let (mut layers, mut statistics) = (Vec::new(), Vec::new());
-        for (index, stage) in plan.stages.iter().enumerate() {
-            let Some(shape) = weight_shape(&plan, index) else { continue };
+        let (mut parameters, mut statistics) = (Vec::new(), Vec::new());
+        let shapes =
+            (0..plan.stages.len()).filter_map(|it| Some((plan.stages[it], weight_shape(&plan, it)?)));
+        for (layer, (stage, shape)) in shapes.enumerate() {
             let (maps, slices) = (stage.output.channels, stage.operation.parameter_slices());
-            let read = |part, shape: &[usize]| read_tensor(&tensors, &tensor_name(layers.len(), part), shape);
-            let vector = |part| read(part, &[maps]).map(|values| parameter(values, [maps]));
-            if stage.operation.is_normalized() {
-                statistics.push(flex::wrap(flex::from_vec(read("statistics", &[2, maps])?, [2, maps])));
+            let read = |part, shape: &[usize]| read_tensor(&tensors, &tensor_name(layer, part), shape);
+            parameters.push(read("weight", &shape)?);
+            for part in &["scale", "shift"][3 - slices..] {
+                parameters.push(read(part, &[maps])?);
             }
-            layers.push(Layer {
-                weight: parameter(read("weight", &shape)?, shape),
-                scale: (slices == 3).then(|| vector("scale")).transpose()?,
-                shift: (slices >= 2).then(|| vector("shift")).transpose()?,
-            });
+            if stage.operation.is_normalized() {
+                statistics.push(flex::wrap(read("statistics", &[2, maps])?));
+            }
         }
-        Ok(Self { info, network: Network { plan, weights: Weights { layers }, statistics } })
+        Ok(Self { info, network: Network { weights: Weights::new(&plan, parameters), plan, statistics } })
     }
 }
 
-fn read_tensor(tensors: &SafeTensors, name: &str, shape: &[usize]) -> Result<Vec<f32>, String> {
+fn read_tensor(tensors: &SafeTensors, name: &str, shape: &[usize]) -> Result<FlexTensor, String> {
     let tensor = tensors.tensor(name).map_err(|cause| cause.to_string())?;
     if (tensor.dtype(), tensor.shape()) != (Dtype::F32, shape) {
         return Err(format!(
@@ -127,5 +127,5 @@ fn read_tensor(tensors: &SafeTensors, name: &str, shape: &[usize]) -> Result<Vec
     }
     let mut values = kernels::zeros(shape.iter().product());
     bytemuck::cast_slice_mut(&mut values).copy_from_slice(tensor.data());
-    Ok(values)
+    Ok(flex::from_vec(values, shape.to_vec()))
 }

@@ -56,8 +56,8 @@ pub struct Network {
 /// The memory that an engine reuses from step to step of one training.
 pub struct Learner(Option<Fused>);
 
-pub(super) fn parameter<const D: usize>(values: Vec<f32>, shape: [usize; D]) -> Param<Tensor<D>> {
-    Param::from_tensor(Tensor::from_inner(flex::wrap(flex::from_vec(values, shape))))
+fn parameter<const D: usize>(storage: FlexTensor) -> Param<Tensor<D>> {
+    Param::from_tensor(Tensor::from_inner(flex::wrap(storage)))
 }
 
 impl Network {
@@ -71,7 +71,7 @@ impl Network {
     ) -> Self {
         let plan = plan(blueprint, normalization);
         let mut genes = genome.weight_genes().peekable();
-        let (mut layers, mut statistics) = (Vec::new(), Vec::new());
+        let (mut parameters, mut statistics) = (Vec::new(), Vec::new());
         for (index, stage) in plan.stages.iter().enumerate() {
             let Some(shape @ [height, width, inputs, outputs]) = weight_shape(&plan, index) else { continue };
             let (taps, maps) = (height * width, stage.output.channels);
@@ -85,17 +85,15 @@ impl Network {
             let mut weights = kernels::zeros(shape.iter().product());
             init.fill(&mut weights, own_genes.expect("a unit for each layer"), fans, rng);
             let slices = stage.operation.parameter_slices();
-            layers.push(Layer {
-                weight: parameter(weights, shape),
-                scale: (slices == 3).then(|| parameter(vec![1.0; maps], [maps])),
-                shift: (slices >= 2).then(|| parameter(vec![0.0; maps], [maps])),
-            });
+            parameters.push(flex::from_vec(weights, shape));
+            parameters
+                .extend([1.0, 0.0][3 - slices..].iter().map(|it| flex::from_vec(vec![*it; maps], [maps])));
             if stage.operation.is_normalized() {
                 statistics
                     .push(flex::wrap(flex::from_vec([vec![0.0; maps], vec![1.0; maps]].concat(), [2, maps])));
             }
         }
-        Self { plan, weights: Weights { layers }, statistics }
+        Self { weights: Weights::new(&plan, parameters), plan, statistics }
     }
 
     pub fn classes(&self) -> usize {
@@ -134,6 +132,19 @@ impl Network {
 }
 
 impl Weights {
+    /// The inverse of [`Self::storage`].
+    pub(super) fn new(plan: &Plan, parameters: impl IntoIterator<Item = FlexTensor>) -> Self {
+        let mut parameters = parameters.into_iter();
+        let mut next = || parameters.next().expect("a tensor for each parameter");
+        let counts = plan.stages.iter().map(|stage| stage.operation.parameter_slices());
+        let layers = counts.filter(|count| *count > 0).map(|count| Layer {
+            weight: parameter(next()),
+            scale: (count == 3).then(|| parameter(next())),
+            shift: (count >= 2).then(|| parameter(next())),
+        });
+        Self { layers: layers.collect() }
+    }
+
     /// The parameters' storage, in order.
     pub(crate) fn storage(&self) -> Vec<FlexTensor> {
         struct Collect(Vec<FlexTensor>);
@@ -173,7 +184,7 @@ impl Weights {
             fn map_float<const D: usize>(&mut self, param: Param<Tensor<D>>) -> Param<Tensor<D>> {
                 let shape = param.dims();
                 let own = self.0.split_off(..shape.iter().product()).expect("a value for each parameter");
-                parameter(own.to_vec(), shape)
+                parameter(flex::from_vec(own.to_vec(), shape))
             }
         }
         *self = self.take().map(&mut Assign(values));

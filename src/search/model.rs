@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use super::augment::TRIALS_SHARE;
 use super::budget::most_epochs;
+use super::executor::run_alone;
 use super::{Event, Run, RunFolder};
 use crate::config::TimeLimit;
 use crate::genome::Genome;
@@ -75,7 +76,8 @@ impl Run<'_> {
             let images = self.budget.at_speed(self.budget.speed).work / self.work(genome)?;
             recipe.most_validation = (VALIDATION_SHARE * images / SCORING_WORK).ceil() as usize;
         }
-        let trained = train(genome, data, &recipe, self.engine, &mut |it| report(Event::Training(it)))?;
+        let trained =
+            run_alone(|| train(genome, data, &recipe, self.engine, &mut |it| report(Event::Training(it))))?;
         folder.write_history(&trained.history)?;
         if trained.diverged {
             return Err(Error::Training(format!(

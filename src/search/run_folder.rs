@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 
 use super::{Candidate, GenomeFile, Trial};
-use crate::config::{Layer, Precision, Settings};
+use crate::config::{Layer, Settings};
 use crate::data::{Benchmark, DataSettings};
 use crate::stored::{self, Version};
 use crate::training::Epoch;
@@ -113,10 +113,6 @@ impl RunFolder {
         if dataset.is_none() && Benchmark::find(source).is_none() && !Path::new(source).exists() {
             let problem = format!("its data, {source}, is no longer there; give --dataset the new place");
             return Err(Error::file(&self.path, problem));
-        }
-        // bf16 is what `auto` gave on that machine; this one may lack it.
-        if own.compute.precision == Precision::Bf16 {
-            layer.set("compute.precision", "auto");
         }
         if dataset.is_some_and(|other| DataSettings::new(other).resolved().dataset != own.data.dataset) {
             layer.remove("data", "official");

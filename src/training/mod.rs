@@ -6,6 +6,7 @@ pub mod optimizer;
 mod pace;
 mod schedule;
 mod session;
+mod whole_loss;
 
 pub use metrics::Scores;
 pub use pace::Length;

@@ -2,19 +2,19 @@
 
 use std::time::{Duration, Instant};
 
-use burn::optim::GradientsParams;
 use rand::prelude::*;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use serde::{Deserialize, Serialize};
 
-use super::batches::{Batches, WholeLoss};
+use super::batches::Batches;
 use super::optimizer::{Descent, Method, Objective, OptimizerSettings, Point, Stochastic};
 use super::pace::Pace;
+use super::whole_loss::WholeLoss;
 use super::{Length, Scores};
 use crate::data::{Augmentation, Dataset};
 use crate::genome::{Genome, GenomeError};
 use crate::kernels::Loss;
-use crate::network::{Engine, InitSettings, Network, task_of};
+use crate::network::{Engine, InitSettings, Network, Stepper, task_of};
 
 /// How far BatchNorm's running statistics move in a step, once they are past their first few.
 const NORM_MOMENTUM: f32 = 0.1;
@@ -92,9 +92,14 @@ pub fn train(
     // A stream of its own for the weights, so that all candidates see the images in the same order.
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(recipe.seed);
     let network = Network::new(genome, &blueprint, &data.normalization, &recipe.init, &mut rng.fork());
-    let batches = Batches::new(network, engine, data, recipe);
-    let mut method = recipe.optimizer.method(engine);
-    let per_epoch = if matches!(method, Method::Whole(_)) { 1 } else { batches.count() };
+    let batches = Batches::new(data, recipe);
+    let mut learning = match recipe.optimizer.method() {
+        Method::Stochastic(optimizer) => {
+            Learning::ByBatch(optimizer, network.into_stepper(engine, batches.batch_size))
+        }
+        Method::Whole(descent) => Learning::Whole(descent, network),
+    };
+    let per_epoch = if matches!(learning, Learning::Whole(..)) { 1 } else { batches.count() };
     let validated =
         if recipe.includes_validation { 0 } else { data.validation.len().min(recipe.most_validation) };
     let scoring_steps = SCORING_WORK * (validated * per_epoch) as f64 / batches.examples() as f64;
@@ -112,18 +117,16 @@ pub fn train(
     let (mut history, mut validation, mut images_seen, mut diverged) = (Vec::new(), None, 0, false);
     while session.next_step.is_some() {
         let started = Instant::now();
-        let loss = match &mut method {
-            Method::Stochastic(optimizer) => session.step_by_batch(optimizer),
-            Method::Whole(descent) => session.step_once(descent.as_mut()),
+        let loss = match &mut learning {
+            Learning::ByBatch(optimizer, stepper) => session.step_by_batch(optimizer, stepper.as_mut()),
+            Learning::Whole(descent, network) => session.step_once(descent.as_mut(), network, engine),
         };
         let took = started.elapsed();
         let is_last = session.next_step.is_none();
         images_seen += loss.images;
         let validates = is_last || recipe.validates_each_epoch || recipe.optimizer.name.needs_validation();
-        validation = (validates && !recipe.includes_validation).then(|| {
-            session.batches.release();
-            Scores::of(&session.batches.network, engine, data.validation.up_to(recipe.most_validation))
-        });
+        validation = (validates && !recipe.includes_validation)
+            .then(|| Scores::of(&learning.network(), engine, data.validation.up_to(recipe.most_validation)));
         let epoch = Epoch {
             epoch: history.len() + 1,
             train_loss: loss.sum / loss.images as f64,
@@ -132,27 +135,34 @@ pub fn train(
             validation_error: validation.as_ref().map(Scores::error),
         };
         // No loss shows what the very last step did to the weights.
-        let is_ruined = is_last && validation.is_none() && !session.batches.network.is_finite();
+        let is_ruined = is_last && validation.is_none() && !learning.network().is_finite();
         diverged = is_ruined || !(epoch.train_loss + epoch.validation_loss.unwrap_or(0.0)).is_finite();
         if diverged {
             break;
         }
-        if let (Method::Stochastic(optimizer), Some(loss)) = (&mut method, epoch.validation_loss) {
+        if let (Learning::ByBatch(optimizer, _), Some(loss)) = (&mut learning, epoch.validation_loss) {
             optimizer.observe_validation(loss);
         }
         history.push(epoch);
         (session.report)(Progress::Epoch(epoch, took));
     }
     let (examples, paced) = (session.batches.examples(), session.pace.into_record());
-    Ok(Trained {
-        network: session.batches.network,
-        examples,
-        images_seen,
-        paced,
-        history,
-        validation,
-        diverged,
-    })
+    Ok(Trained { network: learning.network(), examples, images_seen, paced, history, validation, diverged })
+}
+
+/// The network, with the optimiser that moves it.
+enum Learning {
+    ByBatch(Stochastic, Box<dyn Stepper>),
+    Whole(Box<dyn Descent>, Network),
+}
+
+impl Learning {
+    fn network(&mut self) -> Network {
+        match self {
+            Self::ByBatch(_, stepper) => stepper.network(),
+            Self::Whole(_, network) => network.clone(),
+        }
+    }
 }
 
 struct Session<'a> {
@@ -177,36 +187,30 @@ impl Session<'_> {
         Some(self.recipe.optimizer.schedule.factor(step, steps))
     }
 
-    fn step_by_batch(&mut self, optimizer: &mut Stochastic) -> Loss {
+    fn step_by_batch(&mut self, optimizer: &mut Stochastic, stepper: &mut dyn Stepper) -> Loss {
         self.batches.shuffle(&mut self.rng);
-        let mut total = Loss::default();
         for batch in 0..self.batches.count() {
             let Some(factor) = self.start_step() else { break };
             // The first steps average, so that a short training keeps nothing of the initial statistics.
             let momentum = NORM_MOMENTUM.max(1.0 / self.steps_taken as f32);
-            let (loss, gradients) = self.batches.differentiate(batch, momentum, self.rng.random());
-            total += loss;
-            if !loss.sum.is_finite() {
+            let update = optimizer.next_update(factor);
+            if !self.batches.with(batch, momentum, self.rng.random(), |pass| stepper.step(pass, update)) {
                 break;
             }
-            let weights = self.batches.network.weights.take();
-            let gradients = GradientsParams::from_grads(gradients, &weights);
-            self.batches.network.weights = optimizer.step(factor, weights, gradients);
             self.next_step = self.pace.next_step();
         }
-        total
+        stepper.take_loss()
     }
 
-    fn step_once(&mut self, descent: &mut dyn Descent) -> Loss {
+    fn step_once(&mut self, descent: &mut dyn Descent, network: &mut Network, engine: Engine) -> Loss {
         let factor = self.start_step().expect("an epoch has a step");
         if self.point.is_none() {
             self.batches.shuffle(&mut self.rng);
         }
-        let mut objective = WholeLoss::new(&mut self.batches, self.recipe.optimizer.weight_decay);
-        let start = self
-            .point
-            .take()
-            .unwrap_or_else(|| objective.evaluate(objective.batches.network.weights.flatten()));
+        let weights = network.weights.flatten();
+        let mut objective =
+            WholeLoss::new(network, engine, &mut self.batches, self.recipe.optimizer.weight_decay);
+        let start = self.point.take().unwrap_or_else(|| objective.evaluate(weights));
         let point = self.point.insert(descent.step(&mut objective, start, factor));
         let loss = objective.settle(&point.weights);
         self.next_step = self.pace.next_step();

@@ -6,7 +6,8 @@ use burn::Tensor;
 use burn::module::{Module, Param};
 use burn::optim::GradientsParams;
 use burn::tensor::{Device, TensorData};
-use evocnn::network::Engine;
+use evocnn::kernels::Update;
+use evocnn::network::{Engine, burn_optimizer};
 use evocnn::training::Schedule;
 use evocnn::training::optimizer::{
     ConjugateGradient, Descent, Formula, GradientDescent, Method, Newton, Objective, Point, Stochastic,
@@ -24,28 +25,44 @@ fn start() -> Vec<f32> {
     wave(4, 0.37).chain(wave(2, 0.11)).map(|value| value as f32).collect()
 }
 
-fn stochastic(name: &str, engine: Engine) -> Box<Stochastic> {
+fn stochastic(name: &str) -> Stochastic {
     let name = format!("optimizer.name={name}");
     let settings = settings(&[&name, "optimizer.learning_rate=0.02", "optimizer.weight_decay=0.1"]);
-    let Method::Stochastic(optimizer) = settings.optimizer.method(engine) else {
+    let Method::Stochastic(optimizer) = settings.optimizer.method() else {
         panic!("{name} takes whole passes")
     };
     optimizer
 }
 
 /// The weights after each of 20 steps down the fixtures' loss.
-fn trajectory(optimizer: &mut Stochastic) -> Vec<Vec<f32>> {
+fn trajectory(mut optimizer: Stochastic, engine: Engine) -> Vec<Vec<f32>> {
+    let updates = [(); 20].map(|()| optimizer.next_update(1.0));
+    let Engine::Kernels(cpu) = engine else { return trajectory_on_burn(updates) };
+    let (mut weights, mut moments) = (start(), [[0.0; 6]; 2]);
+    let step = |update: Update| {
+        for (range, target, update) in [(0..4, 0.5, update), (4..6, 0.3, update.without_decay())] {
+            let gradient =
+                Vec::from_iter(weights[range.clone()].iter().map(|it| 4.0 * it * (it * it - target)));
+            let moments = moments.each_mut().map(|moment| &mut moment[range.clone()]);
+            cpu.update(update, &mut weights[range], &gradient, moments);
+        }
+        weights.clone()
+    };
+    updates.map(step).to_vec()
+}
+
+fn trajectory_on_burn(updates: [Update; 20]) -> Vec<Vec<f32>> {
     let (device, values) = (Device::flex().autodiff(), start());
     let mut pair = Pair {
         matrix: Param::from_tensor(Tensor::from_data(TensorData::new(values[..4].to_vec(), [2, 2]), &device)),
         bias: Param::from_tensor(Tensor::from_data(TensorData::new(values[4..].to_vec(), [2]), &device)),
     };
-    let mut steps = Vec::new();
-    for _ in 0..20 {
+    let (mut optimizer, mut steps) = (burn_optimizer(updates[0]), Vec::new());
+    for update in updates {
         let loss = (pair.matrix.val().square() - 0.5).square().sum()
             + (pair.bias.val().square() - 0.3).square().sum();
         let gradients = GradientsParams::from_grads(loss.backward(), &pair);
-        pair = optimizer.step(1.0, pair, gradients);
+        pair = optimizer.step(f64::from(update.learning_rate), pair, gradients);
         let parts = [pair.matrix.val().into_data(), pair.bias.val().into_data()];
         steps.push(parts.iter().flat_map(|part| part.iter::<f32>()).collect());
     }
@@ -65,11 +82,7 @@ fn each_optimiser_follows_pytorch_for_twenty_steps() {
         serde_json::from_str(include_str!("../fixtures/optimizers.json")).unwrap();
     for (name, expected) in cases {
         for engine in engines() {
-            assert_follows(
-                &trajectory(&mut stochastic(&name, engine)),
-                &expected,
-                &format!("{name}, {engine}"),
-            );
+            assert_follows(&trajectory(stochastic(&name), engine), &expected, &format!("{name}, {engine}"));
         }
     }
 }
@@ -90,20 +103,16 @@ fn rmsprop_nesterov_follows_the_books_algorithm() {
         expected.push((0..6).map(|at| weights[at] + 0.9 * velocity[at]).collect());
     }
     for engine in engines() {
-        assert_follows(
-            &trajectory(&mut stochastic("rmsprop-nesterov", engine)),
-            &expected,
-            &engine.to_string(),
-        );
+        assert_follows(&trajectory(stochastic("rmsprop-nesterov"), engine), &expected, &engine.to_string());
     }
 }
 
 #[test]
 fn adam_sgd_is_adam_until_the_validation_loss_stalls_and_then_momentum() {
     for (losses, same_as) in [([1.0, 1.1, 0.9, 1.0], "adam"), ([1.0, 0.9, 0.95, 0.9], "momentum")] {
-        let mut optimizer = stochastic("adam-sgd", Engine::Plain);
+        let mut optimizer = stochastic("adam-sgd");
         losses.into_iter().for_each(|loss| optimizer.observe_validation(loss));
-        assert_eq!(trajectory(&mut optimizer), trajectory(&mut stochastic(same_as, Engine::Plain)));
+        assert_eq!(trajectory(optimizer, Engine::Plain), trajectory(stochastic(same_as), Engine::Plain));
     }
 }
 

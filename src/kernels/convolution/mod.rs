@@ -21,6 +21,8 @@ use super::winograd::Winograd;
 
 /// The steps whose inputs and weights fit in the second-level cache together.
 const CACHED_STEPS: usize = 2048;
+/// The steps of each panel that are packed at a time.
+const PACKED_STEPS: usize = 16;
 
 pub struct Convolution<A> {
     arithmetic: A,
@@ -127,21 +129,33 @@ impl<A: Arithmetic> Convolution<A> {
         assert_eq!(weights.len(), self.filter.weights());
         let (a, Filter { window, channels, maps }) = (self.arithmetic, self.filter);
         let taps_per_run = window.columns.taps / self.runs_per_row;
-        let panels = packed.par_chunks_mut(self.panel_length());
-        let count = panels.len();
-        parallel::for_each(panels.enumerate(), 4 * self.panel_length(), |(index, panel)| {
-            let outputs = part(&(0..self.target_channels), count, index);
+        let (count, length) = (self.target_channels.div_ceil(PANEL_WIDTH), self.panel_length());
+        // A task takes a few rows of the weights at a time through many panels, so that it reads memory in order.
+        let together = count.div_ceil(parallel::threads());
+        let tasks = packed.par_chunks_mut(together * length).enumerate();
+        parallel::for_each(tasks, 4 * together * length, |(task, panels)| {
+            let outputs = |panel: usize| part(&(0..self.target_channels), count, task * together + panel);
             vectorized!(a, {
-                for (run, lines) in panel.chunks_mut(self.steps_per_run).enumerate() {
+                for run in 0..length / self.steps_per_run {
+                    let lines = run * self.steps_per_run..(run + 1) * self.steps_per_run;
                     if self.direction == Direction::Direct {
                         let size = taps_per_run * channels * maps;
-                        pack_columns(a, (&weights[run * size..][..size], maps), outputs.start, scale, lines);
+                        let pieces = weights[run * size..][..size].chunks(PACKED_STEPS * A::PAIR * maps);
+                        for (start, rows) in lines.clone().step_by(PACKED_STEPS).zip(pieces) {
+                            for (index, panel) in panels.chunks_mut(length).enumerate() {
+                                let lines = &mut panel[start..lines.end.min(start + PACKED_STEPS)];
+                                pack_columns(a, (rows, maps), outputs(index).start, scale, lines);
+                            }
+                        }
                     } else {
                         let read = |channel: usize, value: usize| {
                             let tap = window.taps() - 1 - (run * taps_per_run + value / maps);
                             &weights[(tap * channels + channel) * maps..][value % maps..maps]
                         };
-                        pack_rows(a, (read, taps_per_run * maps), outputs.clone(), scale, lines);
+                        for (index, panel) in panels.chunks_mut(length).enumerate() {
+                            let lines = &mut panel[lines.clone()];
+                            pack_rows(a, (read, taps_per_run * maps), outputs(index), scale, lines);
+                        }
                     }
                 }
             })

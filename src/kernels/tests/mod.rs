@@ -116,18 +116,25 @@ impl Case {
         }
     }
 
-    /// The mean loss and its gradients, from a workspace that has already seen a larger batch.
-    fn train(&self, cpu: Cpu) -> (f64, Vec<Vec<f32>>) {
+    /// The loss, and a workspace that had already seen a larger batch.
+    fn forward(&self, cpu: Cpu) -> (Loss, Box<dyn Trainer>) {
         let mut trainer = cpu.trainer(&self.plan, 2 * self.images.len());
         let (mut gradients, mut statistics) = (self.parameters.clone(), self.statistics.clone());
-        let mut loss = Loss::default();
-        for copies in [2, 1] {
+        let mut forward = |trainer: &mut dyn Trainer, copies| {
             let (images, labels) = (slices(&self.images).repeat(copies), self.labels.repeat(copies));
             let targets = Targets { labels: &labels, class_weights: None, smoothing: 0.0 };
             let pass = Pass { images: &images, targets, momentum: 0.1, seed: plain::DROPOUT_SEED };
-            loss = trainer.forward(pass, &slices(&self.parameters), &mut slices_mut(&mut statistics));
-            trainer.backward(1.0, &slices(&self.parameters), &mut slices_mut(&mut gradients));
-        }
+            trainer.forward(pass, &slices(&self.parameters), &mut slices_mut(&mut statistics))
+        };
+        forward(trainer.as_mut(), 2);
+        trainer.backward(1.0, &slices(&self.parameters), &mut slices_mut(&mut gradients));
+        (forward(trainer.as_mut(), 1), trainer)
+    }
+
+    /// The mean loss and its gradients.
+    fn train(&self, cpu: Cpu) -> (f64, Vec<Vec<f32>>) {
+        let ((loss, mut trainer), mut gradients) = (self.forward(cpu), self.parameters.clone());
+        trainer.backward(1.0, &slices(&self.parameters), &mut slices_mut(&mut gradients));
         (loss.sum / loss.images as f64, gradients)
     }
 
@@ -225,7 +232,7 @@ fn the_large_cases_reach_each_size_of_transform_and_several_chunks() {
 fn each_gradient_is_close_at_every_level_and_in_bf16() {
     let all = Cpu::available();
     for case in large_cases() {
-        let expected = case.train(all[all.len() - 1]).1;
+        let expected = case.train(*all.iter().rfind(|cpu| !cpu.bf16).unwrap()).1;
         for cpu in &all {
             for (slice, (found, expected)) in case.train(*cpu).1.iter().zip(&expected).enumerate() {
                 let error =
@@ -286,6 +293,27 @@ fn gradients_match_differences_of_the_plain_loss() {
 }
 
 #[test]
+fn descending_equals_a_backward_pass_and_an_update() {
+    let rule = Rule::Adam { betas: [0.9, 0.99] };
+    let update = Update { rule, number: 1, learning_rate: 0.1, epsilon: 0.01, l2: 0.1, decoupled_decay: 0.2 };
+    for case in cases(20) {
+        let moments = || case.parameters.iter().map(|it| [vec![0.5; it.len()], vec![0.25; it.len()]]);
+        let weights: Vec<_> = (0..case.plan.stages.len()).map(|stage| case.plan.slices_of(stage).0).collect();
+        for cpu in Cpu::available() {
+            let (mut expected, gradients) = (case.parameters.clone(), case.train(cpu).1);
+            for (index, [mut first, mut second]) in moments().enumerate() {
+                let update = if weights.contains(&index) { update } else { update.without_decay() };
+                cpu.update(update, &mut expected[index], &gradients[index], [&mut first, &mut second]);
+            }
+            let mut found = case.parameters.clone();
+            let mut slices = Vec::from_iter(found.iter_mut().map(Vec::as_mut_slice));
+            case.forward(cpu).1.descend(update, &mut slices, &mut Vec::from_iter(moments()));
+            assert!(found == expected, "{cpu:?}: {:?}", case.plan);
+        }
+    }
+}
+
+#[test]
 fn the_thread_count_changes_no_bit() {
     let pools =
         [1, 2, 5].map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
@@ -304,4 +332,16 @@ fn dropout_drops_its_share_and_keeps_the_mean() {
     let dropped = factors.iter().filter(|factor| **factor == 0.0).count();
     assert!((29_500..30_500).contains(&dropped), "{dropped}");
     assert!((widen(&factors).iter().sum::<f64>() / 1e5 - 1.0).abs() < 0.01);
+}
+
+#[test]
+fn bf16_rounds_at_every_level() {
+    let case = &large_cases()[3];
+    let (rounded, exact): (Vec<_>, Vec<_>) = Cpu::available().into_iter().partition(|cpu| cpu.bf16);
+    for cpu in exact {
+        let other = rounded.iter().rfind(|other| other.instructions == cpu.instructions).unwrap();
+        let (expected, found) = (widen(&case.logits(cpu)), widen(&case.logits(*other)));
+        let error = length(found.iter().zip(&expected).map(|(found, expected)| found - expected));
+        assert!(error > 1e-4 * length(expected), "{other:?}");
+    }
 }

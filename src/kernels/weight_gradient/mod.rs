@@ -14,6 +14,7 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::arithmetic::{Arithmetic, vectorized};
+use super::lanes::WORDS;
 use super::maps::Maps;
 use super::parallel::{self, Interleaved, part};
 use super::window::{Direction, Filter};
@@ -23,6 +24,8 @@ use bands::{Bands, View};
 const MOST_SHARDS: usize = 16;
 /// The most floats that the shards' separate sums may take.
 const SHARD_FLOATS: usize = 1 << 18;
+/// About the floats of a gradient that stay in the second-level cache until they are used.
+const PIECE_FLOATS: usize = 1 << 16;
 
 /// The pixels are dealt to a fixed number of *shards*, each with its own sum.
 pub struct WeightGradient<A> {
@@ -83,6 +86,34 @@ impl<A: Arithmetic> WeightGradient<A> {
                 )
             },
         );
+    }
+
+    /// The floats of each piece for [`Self::in_pieces`], if the gradient is too large for a cache.
+    pub fn piece_length(&self) -> Option<usize> {
+        let rows = (PIECE_FLOATS / self.filter.maps).max(48).next_multiple_of(12);
+        (self.winograd.is_none() && self.filter.weights() > 2 * SHARD_FLOATS)
+            .then_some(rows * self.filter.maps)
+    }
+
+    /// The sums of [`Self::compute`], never all stored: `consume` gets each piece with its item of `pieces`.
+    pub fn in_pieces<I: IndexedParallelIterator>(
+        &self,
+        [input, upstream]: [&Maps<A::Cell>; 2],
+        pieces: I,
+        consume: impl Fn(I::Item, &[f32]) + Send + Sync,
+    ) {
+        let (length, maps) = (self.piece_length().expect("a large gradient"), self.filter.maps);
+        let bands =
+            Bands::new(self.arithmetic, self.filter, [input, upstream].map(View::of), upstream.rows());
+        assert_eq!(pieces.len(), self.filter.weights().div_ceil(length));
+        parallel::for_each(pieces.enumerate(), length, |(index, item)| {
+            let floats = index * length..self.filter.weights().min((index + 1) * length);
+            parallel::with_scratch(floats.len().next_multiple_of(WORDS), |sum: &mut [f32]| {
+                let sum = &mut sum[..floats.len()];
+                bands.accumulate(0..bands.count(), floats.start / maps..floats.end / maps, true, sum);
+                consume(item, sum);
+            })
+        });
     }
 
     fn cycles(&self, upstream: &Maps<A::Cell>) -> usize {

@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::{ConjugateGradient, Descent, Formula, GradientDescent, Newton, Stochastic};
-use crate::network::Engine;
 use crate::training::Schedule;
 
 #[derive(
@@ -67,12 +66,12 @@ pub struct OptimizerSettings {
 
 /// An optimiser at the start of a training.
 pub enum Method {
-    Stochastic(Box<Stochastic>),
+    Stochastic(Stochastic),
     Whole(Box<dyn Descent>),
 }
 
 impl OptimizerSettings {
-    pub fn method(&self, engine: Engine) -> Method {
+    pub fn method(&self) -> Method {
         let Self { learning_rate, damping, iterations, difference, formula, .. } = *self;
         match self.name {
             OptimizerName::Gd => Method::Whole(Box::new(GradientDescent { learning_rate })),
@@ -82,7 +81,7 @@ impl OptimizerSettings {
             OptimizerName::Cg => {
                 Method::Whole(Box::new(ConjugateGradient::new(formula, learning_rate, iterations)))
             }
-            _ => Method::Stochastic(Box::new(Stochastic::new(self, engine))),
+            _ => Method::Stochastic(Stochastic::new(self.clone())),
         }
     }
 }
