@@ -4,6 +4,7 @@ python scripts/benchmark.py --seed 1            # 20 from the default and paper 
 python scripts/benchmark.py --seed 1 --layers   # one for each kind of layer
 python scripts/benchmark.py --fixed             # six fixed networks
 python scripts/benchmark.py --threads           # a search on two threads against one
+python scripts/benchmark.py --gpu               # 50 candidates on a GPU, beside PyTorch on CUDA
 """
 
 import argparse
@@ -19,6 +20,7 @@ from pathlib import Path
 from subprocess import PIPE, Popen
 from typing import Any
 
+import benchmark_gpu
 from benchmark_cases import KINDS, Case, fixed_cases, random_cases, size_flag, write_noise
 from common import evocnn, print_header, print_row, settings
 
@@ -152,6 +154,7 @@ def main() -> None:
     choice.add_argument("--layers", action="store_true")
     choice.add_argument("--fixed", action="store_true")
     choice.add_argument("--threads", action="store_true")
+    choice.add_argument("--gpu", action="store_true")
     parser.add_argument(
         "--compile", choices=["auto", "always", "never"], default="auto", help="torch.compile"
     )
@@ -159,6 +162,8 @@ def main() -> None:
     if arguments.threads:
         return time_search(arguments.seed)
     with tempfile.TemporaryDirectory() as folder:
+        if arguments.gpu:
+            return benchmark_gpu.compare(arguments.seed, Path(folder))
         bench = Bench(Path(folder), arguments.compile)
         origins = list(KINDS) if arguments.layers else ["default", "paper"] * 10
         cases = fixed_cases() if arguments.fixed else random_cases(arguments.seed, origins, bench.folder)

@@ -41,9 +41,15 @@ def evocnn(*arguments: object) -> Run:
     return measure(["evocnn", "--json", *arguments])
 
 
+def as_toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}={as_toml(inner)}" for key, inner in value.items()) + "}"
+    return json.dumps(value)
+
+
 def settings(values: Mapping[str, object]) -> list[str]:
     """The `--set` flags for these values."""
-    return [f"--set={key}={json.dumps(value)}" for key, value in values.items()]
+    return [f"--set={key}={as_toml(value)}" for key, value in values.items()]
 
 
 def few_digits(folder: Path, count: int) -> Path:
@@ -53,6 +59,13 @@ def few_digits(folder: Path, count: int) -> Path:
     training = {name: whole[name][:count] for name in ("x_train", "y_train")}
     np.savez(path, **training, **{name: whole[name] for name in ("x_val", "y_val", "x_test", "y_test")})
     return path
+
+
+def write_manuals_script(folder: Path) -> Path:
+    """Saves the Python of docs/deploying.md, so that the checks run what the manual says."""
+    manual = (Path(__file__).parents[1] / "docs/deploying.md").read_text()
+    (folder / "label.py").write_text(manual.split("```python\n")[1].split("```")[0])
+    return folder / "label.py"
 
 
 def print_row(cells: Iterable[object]) -> None:

@@ -23,6 +23,12 @@ pub enum Error {
     /// A training that gave no usable network.
     #[error("{0}")]
     Training(String),
+    /// A GPU that is missing, full or lost.
+    #[error("{0}")]
+    Device(String),
+    /// Slurm refused a job, or its tasks keep failing.
+    #[error("{0}")]
+    Cluster(String),
 }
 
 impl Error {

@@ -12,6 +12,8 @@ use crate::{Error, Result};
 
 /// The most bytes of a genome or a config.
 const LARGEST_TEXT: u64 = 16 << 20;
+/// Ends the name of a file that is still being written.
+const PARTIAL: &str = "evocnn-partial";
 
 /// The version of the stored formats. Reading any other is refused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -66,18 +68,43 @@ pub fn parse_json<T: DeserializeOwned>(text: &str) -> Result<T, String> {
         .map_err(|cause| cause.to_string())
 }
 
+pub fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("plain data")
+}
+
+/// Reads a JSON file with a `version` that only evocnn writes.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let text = fs::read_to_string(path).map_err(|cause| Error::unreadable(path, cause))?;
+    parse_json(&text).map_err(|problem| Error::file(path, problem))
+}
+
 /// Lets `write` fill a file beside `path`, which then takes its place.
 pub fn replace(path: &Path, write: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
-    let partial = path.with_added_extension("partial");
+    // On a cluster, a task that was given up for lost may write the same file as its successor.
+    let partial = path.with_added_extension(format!("{:08x}.{PARTIAL}", rand::random::<u32>()));
     let written = write(&partial)
         .and_then(|()| File::options().write(true).open(&partial)?.sync_all())
         .and_then(|()| fs::rename(&partial, path));
-    written.map_err(|cause| {
+    written.map(|()| sync_name(path)).map_err(|cause| {
         let _ = fs::remove_file(&partial);
         Error::unwritable(path, cause)
     })
 }
 
+/// Makes a new file's name outlast a power cut, on the systems that can sync a folder.
+pub fn sync_name(path: &Path) {
+    let _ = File::open(path.with_file_name(".")).and_then(|folder| folder.sync_all());
+}
+
+/// Leaves a file alone that has this text already.
 pub fn write_text(path: &Path, text: &str) -> Result<()> {
+    if fs::read(path).is_ok_and(|bytes| bytes == text.as_bytes()) {
+        return Ok(());
+    }
     replace(path, |partial| fs::write(partial, text))
+}
+
+/// Whether this is what a process left that was killed in [`replace`].
+pub fn is_partial(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == PARTIAL)
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use evocnn::data::{Provenance, Split};
 use evocnn::search::{GenomeFile, RunFolder};
 use serde_json::json;
@@ -16,6 +16,10 @@ use super::output::{Output, count, note, percent, printable, table};
 const DATASET: &str = "data.dataset";
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  evocnn compare runs/*
+  evocnn compare runs/convex-* --format csv > results.csv")]
 pub struct Args {
     /// The folders of finished runs
     #[arg(required = true, value_name = "RUN")]
@@ -80,8 +84,7 @@ impl Args {
 
     /// One run, as a group of its own.
     fn score(&self, path: &Path) -> Result<Group> {
-        let folder = RunFolder::open(path)
-            .with_context(|| format!("{} is not a run: it has no config.toml", path.display()))?;
+        let folder = RunFolder::open(path)?;
         let Evaluation { scores, provenance, trained_on, .. } =
             Evaluation::new(path, self.split, None, self.compute.layer()?)?;
         let (settings, best) = (folder.settings()?, GenomeFile::read(&folder.best())?);

@@ -2,9 +2,9 @@
 
 use std::num::NonZeroUsize;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::builder::PossibleValuesParser;
-use evocnn::config::{Layer, Precision};
+use evocnn::config::{Device, Layer, Precision};
 use strum::VariantNames;
 
 #[derive(clap::Args)]
@@ -15,9 +15,9 @@ pub struct ComputeArgs {
     /// What products are computed in; auto is bf16 on a CPU that has it
     #[arg(long, value_parser = PossibleValuesParser::new(Precision::VARIANTS))]
     precision: Option<String>,
-    /// What to compute on
-    #[arg(long, value_parser = ["cpu"], default_value = "cpu")]
-    device: String,
+    /// What to compute on: cpu, gpu, gpu:N or ndarray
+    #[arg(long)]
+    device: Option<Device>,
     /// Change any setting, such as fitness.epochs=3; may be repeated
     #[arg(long = "set", value_name = "KEY=VALUE")]
     assignments: Vec<String>,
@@ -28,6 +28,7 @@ impl ComputeArgs {
     pub fn layer(&self) -> evocnn::Result<Layer> {
         let mut layer = Layer::from_assignments(&self.assignments)?;
         layer.set_some("compute.precision", self.precision.clone());
+        layer.set_some("compute.device", self.device.map(String::from));
         Ok(layer)
     }
 }
@@ -40,11 +41,12 @@ pub struct Threads {
 }
 
 impl Threads {
+    pub fn count(&self) -> Option<usize> {
+        self.threads.map(usize::from)
+    }
+
     /// Runs `work` inside a pool of `--threads` threads, so that no other thread is ever busy.
     pub fn install<R: Send>(&self, work: impl FnOnce() -> Result<R> + Send) -> Result<R> {
-        let allowed = std::thread::available_parallelism().map_or(1, usize::from);
-        let threads = self.threads.map_or(allowed, |threads| allowed.min(threads.get()));
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(8 << 20).build();
-        pool.context("cannot start threads; lower --threads")?.install(work)
+        evocnn::with_threads(self.count(), work)
     }
 }

@@ -5,15 +5,24 @@ use std::path::PathBuf;
 use anyhow::Result;
 use evocnn::config::Layer;
 use evocnn::data::Split;
+use evocnn::report::{Verdict, write_report};
+use evocnn::search::RunFolder;
 use serde_json::json;
 
 use super::compute_args::ComputeArgs;
 use super::data_args::DataArgs;
 use super::evaluation::{Evaluation, split_parser};
 use super::locate;
-use super::output::{Output, count, percent, printable, table};
+use super::output::{Output, count, note, percent, printable, table};
+
+/// With more classes, the matrix is too wide for a terminal.
+const MOST_IN_A_MATRIX: usize = 20;
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  evocnn eval                                    the newest run, on its test images
+  evocnn eval runs/photos-1 --dataset later/     on other images of the same classes")]
 pub struct Args {
     /// A run, a weights file, or a best.json with its weights beside it [default: the newest run]
     model: Option<PathBuf>,
@@ -39,22 +48,42 @@ impl Args {
 
     fn evaluate(&self, flags: Layer) -> Result<Output> {
         let path = locate::or_newest_run(self.model.clone())?;
-        let Evaluation { info, file, scores, provenance, trained_on, seconds } =
-            Evaluation::new(&path, self.split, self.dataset.as_deref(), flags)?;
-        let (confusion, examples) = (scores.confusion(), scores.examples());
-        let rows = info.classes.iter().zip(&confusion).enumerate().map(|(class, (name, predicted))| {
-            let total: usize = predicted.iter().sum();
-            let wrong = total - predicted[class];
-            let error = if total == 0 { "-".to_owned() } else { percent(wrong as f64 / total as f64) };
-            [printable(name), count(total), count(wrong), error]
+        let evaluation = Evaluation::new(&path, self.split, self.dataset.as_deref(), flags)?;
+        // The run may be somebody else's.
+        let report = self.report(&evaluation).unwrap_or_else(|error| {
+            note(format_args!("The run's report is left as it was: {error}"));
+            None
+        });
+        let Evaluation { info, file, scores, provenance, trained_on, seconds, .. } = evaluation;
+        let (confusion, examples, interval) =
+            (scores.confusion(), scores.examples(), scores.error_interval());
+        let classes: Vec<_> =
+            (0..).zip(&info.classes).map(|(index, name)| Class::new(name, index, &confusion)).collect();
+        let shown = |share: Option<f64>| share.map_or("-".to_owned(), percent);
+        let rows = classes.iter().map(|it| {
+            [
+                printable(it.class),
+                count(it.examples),
+                count(it.wrong),
+                shown(it.error),
+                shown(it.recall),
+                shown(it.precision),
+            ]
         });
         let text = format!(
-            "{} error on {} {} images ({provenance} data); balanced error {}\n\n{}",
+            "{} error on {} {} images ({provenance} data); 95% interval {} to {}; balanced error {}\n\n{}\n\n{}{}",
             percent(scores.error()),
             count(examples),
             self.split,
+            percent(interval[0]),
+            percent(interval[1]),
             percent(scores.balanced_error()),
-            table(["class", "images", "wrong", "error"], rows, 1),
+            table(["class", "images", "wrong", "error", "recall", "precision"], rows, 1),
+            matrix(&info.classes, &confusion),
+            report
+                .as_ref()
+                .map(|path| format!("\n\nThe worst mistakes are in {}", path.display()))
+                .unwrap_or_default(),
         );
         let json = json!({
             "model": file.to_string_lossy(),
@@ -63,12 +92,71 @@ impl Args {
             "trained_on_split": trained_on,
             "examples": examples,
             "error": scores.error(),
+            "interval": interval,
             "balanced_error": scores.balanced_error(),
             "loss": scores.loss(),
             "classes": info.classes,
+            "per_class": classes,
+            "report": report.as_ref().map(|path| path.to_string_lossy()),
             "confusion": confusion,
             "scoring_seconds": seconds,
         });
         Ok(Output { text, json })
     }
+
+    /// Adds the result to the report, if the model is a run's.
+    fn report(
+        &self,
+        Evaluation { file, examples, scores, trained_on, .. }: &Evaluation,
+    ) -> Result<Option<PathBuf>> {
+        let Some(folder) = RunFolder::containing(file).filter(|_| file.ends_with(RunFolder::MODEL)) else {
+            return Ok(None);
+        };
+        Verdict::record(&folder, scores, examples, (self.split, self.dataset.clone()), *trained_on)?;
+        Ok(Some(write_report(&folder)?))
+    }
+}
+
+/// A share is none where there is nothing to take it of.
+#[derive(serde::Serialize)]
+struct Class<'a> {
+    class: &'a str,
+    examples: usize,
+    wrong: usize,
+    error: Option<f64>,
+    recall: Option<f64>,
+    precision: Option<f64>,
+}
+
+impl<'a> Class<'a> {
+    fn new(class: &'a str, index: usize, confusion: &[Vec<usize>]) -> Self {
+        let (right, examples) = (confusion[index][index], confusion[index].iter().sum());
+        let share = |part: usize, whole: usize| (whole > 0).then(|| part as f64 / whole as f64);
+        let (wrong, precision) =
+            (examples - right, share(right, confusion.iter().map(|row| row[index]).sum()));
+        Self {
+            class,
+            examples,
+            wrong,
+            error: share(wrong, examples),
+            recall: share(right, examples),
+            precision,
+        }
+    }
+}
+
+fn matrix(classes: &[String], confusion: &[Vec<usize>]) -> String {
+    if classes.len() > MOST_IN_A_MATRIX {
+        return "--json gives the confusion matrix.".to_owned();
+    }
+    let line = |name: &str, cells: Vec<String>| [vec![printable(name)], cells].concat();
+    let header = line("true \\ predicted", classes.iter().map(|name| printable(name)).collect());
+    table(
+        header,
+        classes
+            .iter()
+            .zip(confusion)
+            .map(|(name, row)| line(name, row.iter().map(|it| count(*it)).collect())),
+        1,
+    )
 }

@@ -5,12 +5,12 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use evocnn::Error;
 use evocnn::config::{Layer, Settings};
-use evocnn::data::{Provenance, Split, load_split};
+use evocnn::data::{Examples, Provenance, Split, load_split};
 use evocnn::network::{Model, ModelInfo};
-use evocnn::search::{GenomeFile, RunFolder};
+use evocnn::search::RunFolder;
 use evocnn::training::Scores;
+use evocnn::{Error, open_model};
 use strum::VariantNames;
 
 use super::data_args::Reporter;
@@ -23,6 +23,7 @@ pub fn split_parser() -> impl TypedValueParser<Value = Split> {
 pub struct Evaluation {
     pub info: ModelInfo,
     pub file: PathBuf,
+    pub examples: Examples,
     pub scores: Scores,
     pub provenance: Provenance,
     /// Whether the model was trained on the images that it was scored on.
@@ -33,9 +34,17 @@ pub struct Evaluation {
 impl Evaluation {
     /// The data is the run's own, unless `flags` name another `dataset`.
     pub fn new(model: &Path, split: Split, dataset: Option<&str>, flags: Layer) -> Result<Self> {
-        let (Model { info, network }, file) = load(model)?;
+        let (Model { info, network }, file) = open_model(model)?;
         let inherited = RunFolder::containing(&file).map(|run| run.inheritance(dataset)).transpose()?;
-        let settings = Settings::from_layers(inherited.into_iter().chain([flags]))?;
+        // Where the model was trained says nothing of this machine.
+        let here = Layer::from_assignments(&["compute.device=cpu", "compute.instructions=auto"])?;
+        let settings = Settings::from_layers(inherited.into_iter().chain([here, flags]))?;
+        if let Some(size) = settings.data.image_size.filter(|size| *size != info.input.size()) {
+            Err(Error::Setting(format!(
+                "--image-size is {size}, but the model takes {}; leave it out",
+                info.input
+            )))?;
+        }
         if settings.data.dataset.is_empty() {
             Err(Error::Setting(format!(
                 "{} is not in a run's folder; name its data with --dataset",
@@ -43,6 +52,7 @@ impl Evaluation {
             )))?;
         }
         let engine = settings.compute.engine()?;
+        engine.warning().inspect(|text| note(text));
         let reporter = Reporter::default();
         let report = |event| reporter.show(event);
         let (examples, provenance) =
@@ -52,33 +62,16 @@ impl Evaluation {
             note("This model was trained on its validation images too, so their error is a training error.");
         }
         let started = Instant::now();
-        let scores = Scores::new(&network, engine, &examples);
+        let scores = Scores::new(&network, engine, &examples)?;
         ensure!(scores.loss().is_finite(), "{}: the model's outputs are not finite numbers", file.display());
-        Ok(Self { info, file, scores, provenance, trained_on, seconds: started.elapsed().as_secs_f64() })
+        Ok(Self {
+            info,
+            file,
+            examples,
+            scores,
+            provenance,
+            trained_on,
+            seconds: started.elapsed().as_secs_f64(),
+        })
     }
-}
-
-/// The model that `path` names, and its file.
-fn load(path: &Path) -> Result<(Model, PathBuf)> {
-    let is_genome = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
-    let genome = is_genome.then(|| GenomeFile::read(path)).transpose()?;
-    let file = match &genome {
-        Some(_) => path.with_file_name(RunFolder::MODEL),
-        None if path.is_dir() => path.join(RunFolder::MODEL),
-        None => path.to_owned(),
-    };
-    ensure!(
-        file == path || file.exists(),
-        "{} has no trained model: there is no {}; train one with `evocnn train`",
-        path.display(),
-        file.display()
-    );
-    let model = Model::load(&file)?;
-    ensure!(
-        genome.is_none_or(|it| it.genome == model.info.genome),
-        "{} is not the genome of {}; train it with `evocnn train`",
-        path.display(),
-        file.display()
-    );
-    Ok((model, file))
 }

@@ -4,20 +4,21 @@ use std::path::Path;
 
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
-use evocnn::config::Settings;
 use evocnn::evolution::{Seed, Strategy, Survival};
 use evocnn::genome::Limit;
-use evocnn::search::{GenomeFile, Outcome, RunFolder, Search};
-use indicatif::HumanDuration;
-use serde_json::json;
+use evocnn::search::GenomeFile;
 use strum::VariantNames;
 
-use super::locate;
-use super::output::{Output, count, note, percent, quoted};
-use super::progress::RunProgress;
-use super::run_args::{RunArgs, Start, counted};
+use super::output::Output;
+use super::run_args::{RunArgs, counted};
+use super::{locate, running};
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  evocnn evolve --dataset mnist-basic
+  evocnn evolve --dataset photos/ --time 10m --max-params 50k
+  evocnn evolve --dataset convex --config paper --executor slurm")]
 pub struct Args {
     /// Networks in each generation
     #[arg(long, value_name = "N", value_parser = counted)]
@@ -57,15 +58,8 @@ impl Args {
         flags.set_some("evolution.survival", self.survival.clone());
         flags.set_some("space.max_params", self.max_params.map(toml::Value::try_from).transpose()?);
         flags.set_some("space.max_macs", self.max_macs.map(toml::Value::try_from).transpose()?);
-        self.run.compute.threads.install(|| {
-            let start = self.run.start(None, flags)?;
-            let mut run = start.run();
-            let search = Search::new(&mut run)?;
-            let folder = self.run.create_folder(&start, search.settings())?;
-            let progress = announce(&search)?;
-            let outcome = search.run(&folder, &|event| progress.show(event))?;
-            summary(&outcome, &folder, &start, &run.settings)
-        })
+        let settings = self.run.settings(None, flags)?;
+        running::run(&self.run.compute.threads, self.run.out.as_deref(), |runner| runner.evolve(settings))
     }
 }
 
@@ -76,67 +70,4 @@ fn seed(name: &str) -> Result<Seed> {
         return Ok(Seed::Genome(GenomeFile::read(&locate::genome(Some(path.to_owned()))?)?.genome));
     }
     Ok(Seed::Spelling(name.to_owned()))
-}
-
-/// Says how large the search is, and how long it will take.
-fn announce(search: &Search) -> Result<RunProgress> {
-    let (Settings { evolution, .. }, time) = (search.settings(), search.estimate()?);
-    let generations = search.generations()?;
-    let length = match generations {
-        Some(generations) => format!(
-            "{generations} generations. This takes about {}; --time sets a limit",
-            HumanDuration(time)
-        ),
-        None => "as many generations as there is time for".to_owned(),
-    };
-    note(format_args!("{} networks in each of {length}.", evolution.population));
-    Ok(RunProgress::of_search(generations.map(|generations| generations * evolution.population), time))
-}
-
-fn summary(
-    outcome: &Outcome,
-    folder: &RunFolder,
-    Start { data, at, .. }: &Start,
-    settings: &Settings,
-) -> Result<Output> {
-    let seconds = at.elapsed().as_secs_f64();
-    let (blueprint, best) = (outcome.best.blueprint()?, &outcome.best);
-    let error = best.fitness.map_or(1.0, |fitness| fitness.error);
-    let (generations, run) = (outcome.generations, quoted(folder.path()));
-    let text = format!(
-        "\nScored {} candidates in {generations} generations, in {seconds:.0} s ({} data).\n\
-         Winner  {}\n        {} parameters, {} MACs, {} validation error as a candidate\n\
-         Model   {}, trained on {} images, with augmentation: {}\n\
-         Front   {} in {}\n\n\
-         Next:\n  evocnn decode {run}\n  evocnn eval {run} --split test",
-        count(outcome.evaluations),
-        data.provenance(),
-        best.arch,
-        count(blueprint.parameters()),
-        count(blueprint.macs()),
-        percent(error),
-        folder.model().display(),
-        count(outcome.training.examples),
-        settings.training.augment.0.clone().unwrap_or_default(),
-        outcome.front,
-        folder.path().join("front").display(),
-    );
-    let json = json!({
-        "run": folder.path().to_string_lossy(),
-        "model": folder.model().to_string_lossy(),
-        "seed": settings.seed,
-        "data": data.provenance(),
-        "generations": generations,
-        "evaluations": outcome.evaluations,
-        "front": outcome.front,
-        "augment": settings.training.augment,
-        "seconds": seconds,
-        "best": {
-            "arch": best.arch,
-            "parameters": blueprint.parameters(),
-            "macs": blueprint.macs(),
-            "validation_error": error,
-        },
-    });
-    Ok(Output { text, json })
 }

@@ -7,15 +7,12 @@ use evocnn::search::RunFolder;
 
 use super::output::note;
 
-/// Where runs go unless `--out` says otherwise.
-pub const RUNS: &str = "runs";
-
 /// `path`; or the newest run, for no path or for a bare `best.json` that the current folder lacks.
 pub fn or_newest_run(path: Option<PathBuf>) -> Result<PathBuf> {
     if let Some(path) = path.filter(|path| path != Path::new(RunFolder::BEST) || path.exists()) {
         return Ok(path);
     }
-    let run = RunFolder::newest(Path::new(RUNS)).context(
+    let run = RunFolder::newest(Path::new(RunFolder::RUNS)).context(
         "there is no run under runs/ here; name a path, or start with `evocnn evolve --dataset mnist-basic`",
     )?;
     note(format_args!("Using the newest run, {}.", run.path().display()));

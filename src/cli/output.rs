@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use comfy_table::{CellAlignment, Row, Table, presets};
-use indicatif::HumanCount;
+pub use evocnn::text::{count, percent, printable};
 
 /// A command's result, in both forms.
 pub struct Output {
@@ -20,22 +20,16 @@ impl Output {
     }
 }
 
+/// A user's text as a CSV cell that no spreadsheet takes for a formula.
+pub fn inert(text: &str) -> String {
+    let is_formula =
+        text.trim_start().starts_with(['=', '+', '-', '@']) && !text.parse().is_ok_and(f64::is_finite);
+    if is_formula { format!("'{text}") } else { text.to_owned() }
+}
+
 /// A line for the user. A closed standard error must not stop a run.
 pub fn note(text: impl Display) {
     let _ = writeln!(io::stderr(), "{text}");
-}
-
-pub fn percent(fraction: f64) -> String {
-    format!("{:.2}%", 100.0 * fraction)
-}
-
-pub fn count(count: impl TryInto<u64>) -> String {
-    HumanCount(count.try_into().unwrap_or(u64::MAX)).to_string()
-}
-
-/// A user's name for something, with any control character spelt out.
-pub fn printable(name: &str) -> String {
-    name.chars().map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() }).collect()
 }
 
 /// A path as it must be typed in a shell.

@@ -2,13 +2,13 @@
 
 use std::fmt::{Display, Write};
 use std::sync::Mutex;
-use std::time::Duration;
 
 use evocnn::evolution::Individual;
-use evocnn::search::{Event, Generation};
+use evocnn::search::{Event, Generation, Plan, Start};
 use evocnn::training::{Epoch, Progress};
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressState, ProgressStyle};
 
+use super::data_args::Reporter;
 use super::output::{count, note, percent};
 
 /// A bar with the time left, which `counter` describes in indicatif's template language.
@@ -23,7 +23,7 @@ const TICKS: u64 = 1000;
 
 /// Shows a run: a bar for its search and one for its training, and a line for each step of either.
 #[derive(Default)]
-pub struct RunProgress(Mutex<State>);
+pub struct RunProgress(Mutex<State>, Reporter);
 
 #[derive(Default)]
 struct State {
@@ -32,28 +32,35 @@ struct State {
     /// The percentage of the training at the last line.
     shown: Option<u64>,
     epoch_seconds: Vec<f64>,
+    is_cluster: bool,
+}
+
+fn search_bar(Plan { population, generations, time, .. }: Plan) -> ProgressBar {
+    if let Some(generations) = generations {
+        return bar("Searching", (generations * population) as u64, "{pos}/{len} candidates");
+    }
+    let left = move |state: &ProgressState, out: &mut dyn Write| {
+        let _ = write!(out, "{:#}", HumanDuration(time.saturating_sub(state.elapsed())));
+    };
+    let style = ProgressStyle::with_template("Searching: {pos} candidates, {left} left in all");
+    let style = style.expect("a valid template").with_key("left", left);
+    ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear)
 }
 
 impl RunProgress {
-    /// For a search of so many `candidates`, or else of as many as there is `time` for.
-    pub fn of_search(candidates: Option<usize>, time: Duration) -> Self {
-        let search = match candidates {
-            Some(count) => bar("Searching", count as u64, "{pos}/{len} candidates"),
-            None => {
-                let left = move |state: &ProgressState, out: &mut dyn Write| {
-                    let _ = write!(out, "{:#}", HumanDuration(time.saturating_sub(state.elapsed())));
-                };
-                let style = ProgressStyle::with_template("Searching: {pos} candidates, {left} left in all");
-                let style = style.expect("a valid template").with_key("left", left);
-                ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear)
-            }
-        };
-        Self(Mutex::new(State { search: Some(search), ..State::default() }))
-    }
-
     pub fn show(&self, event: Event) {
         let mut state = self.0.lock().expect("no earlier panic");
         match event {
+            Event::Data(event) => self.1.show(event),
+            Event::Note(text) => state.line(text),
+            Event::Started(start) => {
+                state.is_cluster = start.engine.is_none();
+                state.line(start_lines(start));
+            }
+            Event::Planned(plan) => {
+                state.line(plan_line(plan, state.is_cluster));
+                state.search = Some(search_bar(plan));
+            }
             Event::Scored(candidates) => state.search.iter().for_each(|bar| bar.inc(candidates as u64)),
             Event::Generation(generation) => state.line(generation_line(&generation)),
             Event::Playoff(ranking) => {
@@ -78,13 +85,15 @@ impl RunProgress {
                 bar.set_position((share * TICKS as f64) as u64);
             }
             Event::Training(Progress::Epoch(epoch, took)) => {
-                state.epoch_seconds.push(took.as_secs_f64());
+                state.epoch_seconds.extend(took.map(|took| took.as_secs_f64()));
                 // Small data under a time limit can take thousands of epochs.
                 let done = state.training.as_ref().map(|bar| (100 * bar.position()).div_ceil(TICKS));
-                if std::mem::replace(&mut state.shown, done) != done {
-                    state.line(format_args!("{}  {took:.1?}", epoch_line(&epoch)));
+                if std::mem::replace(&mut state.shown, done) != done || done.is_none() {
+                    let took = took.map(|took| format!("  {took:.1?}")).unwrap_or_default();
+                    state.line(epoch_line(&epoch) + &took);
                 }
             }
+            _ => {}
         }
     }
 
@@ -101,6 +110,36 @@ impl State {
             None => note(text),
         }
     }
+}
+
+fn start_lines(Start { folder, settings, data, engine }: Start) -> String {
+    let place = match engine {
+        Some(engine) => format!("{engine}, threads: {}", rayon::current_num_threads()),
+        None => format!("on Slurm, cores a task: {}", settings.slurm.cores),
+    };
+    format!(
+        "{}: {} training and {} validation images, {}, {} classes\n{}: seed {}, {place}",
+        data.name,
+        count(data.train.len()),
+        count(data.validation.len()),
+        data.shape(),
+        data.classes.len(),
+        folder.path().display(),
+        settings.seed.unwrap_or_default(),
+    )
+}
+
+fn plan_line(Plan { population, generations, recorded, time }: Plan, is_cluster: bool) -> String {
+    let size = generations
+        .map_or("as many generations as there is time for".to_owned(), |it| format!("{it} generations"));
+    let (length, hint) =
+        (HumanDuration(time), if is_cluster { " in a single task" } else { "; --time sets a limit" });
+    let rest = match (recorded, generations) {
+        (0, None) => String::new(),
+        (0, Some(_)) => format!(" This takes about {length}{hint}."),
+        _ => format!(" {} are scored already.", count(recorded)),
+    };
+    format!("{population} networks in each of {size}.{rest}")
 }
 
 fn network(member: &Individual) -> String {

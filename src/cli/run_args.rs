@@ -1,22 +1,16 @@
-//! The flags that `evolve` and `train` share, and the start of a run.
+//! The flags that `evolve` and `train` share.
 
-use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::path::PathBuf;
 
-use anyhow::Result;
 use clap::builder::PossibleValuesParser;
-use evocnn::config::{Layer, Settings, TimeLimit};
-use evocnn::data::Dataset;
+use evocnn::config::{Executor, Layer, Settings, TimeLimit};
 use evocnn::genome::{GenomeError, parse_count};
-use evocnn::network::{Engine, Initializer};
-use evocnn::search::{Run, RunFolder};
+use evocnn::network::Initializer;
 use evocnn::training::optimizer::OptimizerName;
 use strum::VariantNames;
 
 use super::compute_args::ComputeArgs;
-use super::data_args::{DataArgs, Reporter};
-use super::locate::RUNS;
-use super::output::{count, note};
+use super::data_args::DataArgs;
 
 /// A count such as `50k`, as TOML holds it.
 pub fn counted(text: &str) -> Result<i64, GenomeError> {
@@ -51,25 +45,14 @@ pub struct RunArgs {
     seed: Option<i64>,
     /// A new or empty folder for the run [default: runs/<dataset>-<n>]
     #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
+    pub out: Option<PathBuf>,
+    /// Where trainings run: here, or as Slurm jobs
+    #[arg(long, value_parser = PossibleValuesParser::new(Executor::VARIANTS))]
+    executor: Option<String>,
     #[command(flatten)]
     data: DataArgs,
     #[command(flatten)]
     pub compute: ComputeArgs,
-}
-
-/// What a run starts from.
-pub struct Start {
-    pub settings: Settings,
-    pub engine: Engine,
-    pub data: Dataset,
-    pub at: Instant,
-}
-
-impl Start {
-    pub fn run(&self) -> Run<'_> {
-        Run::new(self.settings.clone(), &self.data, self.engine, self.at)
-    }
 }
 
 impl RunArgs {
@@ -83,40 +66,14 @@ impl RunArgs {
         layer.set_some("training.batch_size", self.batch_size);
         layer.set_some("optimizer.name", self.optimizer.clone());
         layer.set_some("init.name", self.init.clone());
+        layer.set_some("compute.executor", self.executor.clone());
         layer.set_some("seed", self.seed);
         Ok(layer)
     }
 
-    /// Lays `--config` and `flags` over what is `inherited`, and loads the data.
-    pub fn start(&self, inherited: Option<Layer>, flags: Layer) -> Result<Start> {
-        let at = Instant::now();
+    /// Lays `--config` and `flags` over what is `inherited`.
+    pub fn settings(&self, inherited: Option<Layer>, flags: Layer) -> evocnn::Result<Settings> {
         let config = self.config.as_deref().map(Layer::open).transpose()?;
-        let mut settings = Settings::from_layers([inherited, config, Some(flags)].into_iter().flatten())?;
-        let engine = settings.resolve()?;
-        let reporter = Reporter::default();
-        let data = Dataset::open(&settings.data, &|event| reporter.show(event))?;
-        Ok(Start { settings, engine, data, at })
-    }
-
-    /// Makes the run's folder, and says what is about to run.
-    pub fn create_folder(
-        &self,
-        Start { engine, data, .. }: &Start,
-        settings: &Settings,
-    ) -> Result<RunFolder> {
-        let folder = match &self.out {
-            Some(path) => RunFolder::create(path, settings)?,
-            None => RunFolder::create_numbered(Path::new(RUNS), &data.name, settings)?,
-        };
-        let (train, validation) = (count(data.train.len()), count(data.validation.len()));
-        note(format_args!(
-            "{}: {train} training and {validation} validation images, {}, {} classes",
-            data.name,
-            data.shape(),
-            data.classes.len()
-        ));
-        let (seed, threads) = (settings.seed.unwrap_or_default(), rayon::current_num_threads());
-        note(format_args!("{}: seed {seed}, {engine}, threads: {threads}", folder.path().display()));
-        Ok(folder)
+        Settings::from_layers([inherited, config, Some(flags)].into_iter().flatten())
     }
 }

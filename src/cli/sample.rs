@@ -1,11 +1,10 @@
 //! `evocnn sample`
 
-use std::time::Instant;
-
 use anyhow::Result;
-use evocnn::config::{Layer, Settings, TimeLimit};
+use evocnn::config::{Layer, Settings};
 use evocnn::data::Dataset;
-use evocnn::search::Run;
+use evocnn::network::task_of;
+use evocnn::search::sample;
 use serde_json::json;
 
 use super::compute_args::Threads;
@@ -13,6 +12,9 @@ use super::data_args::{DataArgs, Reporter};
 use super::output::{Output, count, table};
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  evocnn sample --dataset mnist-basic --config all-layers --count 20")]
 pub struct Args {
     /// A benchmark's name, such as mnist-basic, or a path
     #[arg(long, value_name = "D")]
@@ -44,16 +46,14 @@ impl Args {
         let config = self.config.as_deref().map(Layer::open).transpose()?;
         let mut settings = Settings::from_layers(config.into_iter().chain([flags]))?;
         settings.evolution.population = self.count as usize;
-        settings.budget.time = TimeLimit(None);
-        let (seed, engine, reporter) = (settings.resolve_seed(), settings.resolve()?, Reporter::default());
+        let (seed, reporter) = (settings.resolve_seed(), Reporter::default());
         let data =
             self.threads.install(|| Ok(Dataset::open(&settings.data, &|event| reporter.show(event))?))?;
 
         let (mut rows, mut networks) = (Vec::new(), Vec::new());
-        let mut run = Run::new(settings, &data, engine, Instant::now());
-        for proposal in run.first_generation()?.1 {
-            let blueprint = proposal.genome.blueprint(run.task())?;
-            let arch = proposal.genome.architecture().to_string();
+        for genome in sample(settings, &data)? {
+            let blueprint = genome.blueprint(task_of(data.shape(), data.classes.len()))?;
+            let arch = genome.architecture().to_string();
             networks.push(
                 json!({ "arch": arch, "parameters": blueprint.parameters(), "macs": blueprint.macs() }),
             );

@@ -2,20 +2,20 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
-use evocnn::config::{Layer, Settings};
-use evocnn::data::Dataset;
-use evocnn::genome::{Architecture, Blueprint, Genome, Task};
-use evocnn::network::task_of;
-use evocnn::search::{GenomeFile, RunFolder, Summary};
-use serde_json::json;
+use anyhow::Result;
+use evocnn::Design;
+use evocnn::genome::Architecture;
+use evocnn::search::{GenomeFile, RunFolder};
 
-use super::locate;
-use super::output::{Output, count, note, percent, quoted};
-use super::progress::RunProgress;
-use super::run_args::{RunArgs, Start, counted};
+use super::output::Output;
+use super::run_args::{RunArgs, counted};
+use super::{locate, running};
 
 #[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  evocnn train --dataset photos/ --arch c16k3-mp2-c32k3-mp2-gap --epochs 30
+  evocnn train runs/photos-1/front/12.json")]
 pub struct Args {
     /// A genome or a run, whose data and settings are inherited [default: the newest run]
     #[arg(conflicts_with = "arch")]
@@ -34,93 +34,17 @@ impl Args {
     pub fn run(self) -> Result<Output> {
         let mut flags = self.run.flags()?;
         flags.set_some("training.epochs", self.epochs);
-        self.run.compute.threads.install(|| {
-            let (start, genome) = self.prepare(flags)?;
-            let blueprint = genome.blueprint(task(&start)).context("the genome does not fit this data")?;
-            let mut run = start.run();
-            run.check_memory(&blueprint)?;
-            let folder = self.run.create_folder(&start, &run.settings)?;
-            folder.write_best(&GenomeFile::new(&genome, &start.data, None)?)?;
-            let progress = RunProgress::default();
-            let summary = run.train(&genome, &folder, &|event| progress.show(event))?;
-            Ok(describe(
-                &genome,
-                &blueprint,
-                &start.data,
-                &run.settings,
-                &folder,
-                &summary,
-                &progress.epoch_seconds(),
-            ))
+        let (design, inherited) = match self.arch {
+            Some(architecture) => (Design::Architecture(architecture), None),
+            None => {
+                let path = locate::genome(self.genome)?;
+                let design = Design::Genome(GenomeFile::read(&path)?);
+                (design, RunFolder::containing(&path).map(|run| run.inheritance(self.run.dataset.as_deref())))
+            }
+        };
+        let settings = self.run.settings(inherited.transpose()?, flags)?;
+        running::run(&self.run.compute.threads, self.run.out.as_deref(), |runner| {
+            runner.train(settings, &design)
         })
     }
-
-    fn prepare(&self, flags: Layer) -> Result<(Start, Genome)> {
-        if let Some(architecture) = &self.arch {
-            let start = self.run.start(None, flags)?;
-            let genome =
-                Blueprint::new(architecture, task(&start)).and_then(|it| Genome::from_blueprint(&it));
-            let genome = genome
-                .map_err(|problem| evocnn::Error::Setting(format!("--arch {architecture}: {problem}")))?;
-            return Ok((start, genome));
-        }
-        let path = locate::genome(self.genome.clone())?;
-        let GenomeFile { genome, input, .. } = GenomeFile::read(&path)?;
-        let inherited = RunFolder::containing(&path)
-            .map(|run| run.inheritance(self.run.dataset.as_deref()))
-            .transpose()?;
-        let start = self.run.start(inherited, flags)?;
-        if task(&start).input != input {
-            note(format_args!(
-                "The genome was made for images of {input}. Splits that evocnn makes depend on the scaled images, \
-                 so they differ from those of its run."
-            ));
-        }
-        Ok((start, genome))
-    }
-}
-
-fn task(Start { data, .. }: &Start) -> Task {
-    task_of(data.shape(), data.classes.len())
-}
-
-fn describe(
-    genome: &Genome,
-    blueprint: &Blueprint,
-    data: &Dataset,
-    settings: &Settings,
-    folder: &RunFolder,
-    summary: &Summary,
-    seconds: &[f64],
-) -> Output {
-    let (last, arch) = (summary.history[summary.history.len() - 1], genome.architecture().to_string());
-    let text = format!(
-        "\nTrained {arch} on {} images ({} data).\n\
-         {} parameters, {} MACs, training loss {:.4}, validation error {}\n\
-         Model   {}\n\nNext:\n  evocnn eval {} --split test",
-        count(summary.examples),
-        data.provenance(),
-        count(blueprint.parameters()),
-        count(blueprint.macs()),
-        last.train_loss,
-        last.validation_error.map(percent).unwrap_or_default(),
-        folder.model().display(),
-        quoted(folder.path()),
-    );
-    let json = json!({
-        "run": folder.path().to_string_lossy(),
-        "model": folder.model().to_string_lossy(),
-        "seed": settings.seed,
-        "data": data.provenance(),
-        "augment": settings.training.augment,
-        "arch": arch,
-        "parameters": blueprint.parameters(),
-        "macs": blueprint.macs(),
-        "train_examples": summary.examples,
-        "train_loss": last.train_loss,
-        "validation_error": last.validation_error,
-        "epochs": summary.history,
-        "epoch_seconds": seconds,
-    });
-    Output { text, json }
 }

@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Device;
 use crate::kernels::{Cpu, Instructions};
-use crate::network::Engine;
+use crate::network::{Backend, Engine};
 use crate::{Error, Result};
 
 /// What products are computed in. Sums and weights are always f32.
@@ -15,6 +16,15 @@ pub enum Precision {
     Auto,
     F32,
     Bf16,
+}
+
+/// Where trainings run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::VariantNames)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Executor {
+    Local,
+    Slurm,
 }
 
 /// The instructions to compute with.
@@ -34,20 +44,58 @@ enum Level {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ComputeSettings {
+    pub executor: Executor,
+    pub device: Device,
     pub precision: Precision,
     instructions: Level,
 }
 
 impl ComputeSettings {
+    /// Makes `auto` what it is on this machine. Every other CPU can compute in that too; other devices have only f32.
+    pub(super) fn resolve_precision(&mut self) -> Result<()> {
+        if self.device != Device::Cpu {
+            self.precision = Precision::F32;
+        } else if self.precision == Precision::Auto {
+            let bf16 = matches!(self.engine()?, Engine::Kernels(cpu) if cpu.bf16);
+            self.precision = if bf16 { Precision::Bf16 } else { Precision::F32 };
+        }
+        Ok(())
+    }
+
     /// The fastest engine of this machine that the settings allow.
     pub fn engine(&self) -> Result<Engine> {
+        match self.device {
+            Device::Cpu => self.cpu_engine(),
+            #[cfg(feature = "gpu")]
+            Device::Gpu(number) => {
+                let gpu = crate::gpu::Gpu::open(number)?;
+                Ok(if self.instructions == Level::Plain {
+                    Engine::Plain(Backend::Wgpu(gpu))
+                } else {
+                    Engine::Shader(gpu)
+                })
+            }
+            #[cfg(feature = "ndarray")]
+            Device::NdArray => Ok(Engine::Plain(Backend::NdArray)),
+            #[cfg(not(all(feature = "gpu", feature = "ndarray")))]
+            lacking => {
+                let feature = if lacking == Device::NdArray { "ndarray" } else { "gpu" };
+                Err(Error::Setting(format!(
+                    "this evocnn was built without --device {feature}. In its source folder, install one that has it:\n  \
+                     cargo install --locked --path . --features {feature}"
+                )))
+            }
+        }
+    }
+
+    fn cpu_engine(&self) -> Result<Engine> {
         let wanted = match self.instructions {
             Level::Plain if self.precision == Precision::Bf16 => {
                 return Err(Error::Setting(
                     "compute.instructions = \"plain\" has no bf16; use --precision f32".to_owned(),
                 ));
             }
-            Level::Plain => return Ok(Engine::Plain),
+            Level::Plain => return Ok(Engine::Plain(Backend::Flex)),
             Level::Auto => None,
             Level::Avx512 => Some(Instructions::Avx512),
             Level::Avx2 => Some(Instructions::Avx2),

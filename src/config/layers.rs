@@ -5,7 +5,7 @@ use std::path::Path;
 use toml::{Table, Value};
 
 use super::Settings;
-use super::request::flatten;
+use super::request::{CLOSING, flatten};
 use crate::{Error, Result, stored};
 
 const BUILT_IN: [(&str, &str); 4] = [
@@ -102,8 +102,8 @@ impl Layer {
     }
 
     /// Removes a key of one of the tables.
-    pub(crate) fn remove(&mut self, table: &str, key: &str) {
-        self.table.get_mut(table).and_then(Value::as_table_mut).map(|table| table.remove(key));
+    pub(crate) fn remove(&mut self, table: &str, key: &str) -> Option<Value> {
+        self.table.get_mut(table)?.as_table_mut()?.remove(key)
     }
 }
 
@@ -152,6 +152,11 @@ fn interpret(table: &Table) -> Result<Settings, String> {
 }
 
 impl Settings {
+    /// A built-in `config` or a TOML file, under `key=value` pairs as `--set` takes them.
+    pub fn new(config: &str, assignments: &[&str]) -> Result<Self> {
+        Self::from_layers([Layer::open(config)?, Layer::from_assignments(assignments)?])
+    }
+
     /// The default config under `layers`, each of which overrides those before it. A layer that chooses another
     /// optimiser starts from that one's defaults, as a rate or a decay means something else to each.
     pub fn from_layers(layers: impl IntoIterator<Item = Layer>) -> Result<Self> {
@@ -173,6 +178,20 @@ impl Settings {
     /// Every setting, as a config that no later default can change the meaning of.
     pub fn to_toml(&self) -> String {
         self.to_table().to_string()
+    }
+
+    pub(crate) fn to_layer(&self) -> Layer {
+        Layer { source: None, table: self.to_table() }
+    }
+
+    /// These settings without what the run decided after its last generation.
+    pub(crate) fn reopened(&self) -> Result<Self> {
+        let mut layer = self.to_layer();
+        for key in CLOSING {
+            let requested = layer.remove("requested", key);
+            layer.set_some(key, requested);
+        }
+        Self::from_layers([layer])
     }
 
     pub(super) fn to_table(&self) -> Table {

@@ -4,17 +4,17 @@ use std::ops::RangeBounds;
 
 use serde::{Deserialize, Serialize};
 
-use super::{BudgetSettings, ComputeSettings, Precision};
+use super::{BudgetSettings, ComputeSettings, Device, Executor, Precision, SlurmSettings};
 use crate::data::{Augmentation, DataSettings};
 use crate::evolution::EvolutionSettings;
 use crate::genome::{Limit, Space};
-use crate::network::{Engine, InitSettings};
+use crate::network::InitSettings;
 use crate::stored::Version;
 use crate::training::optimizer::OptimizerSettings;
 use crate::training::{Length, Recipe};
 use crate::{Auto, Error, Result};
 
-/// `configs/default.toml` describes each key. Build one with [`Settings::from_layers`].
+/// `configs/default.toml` describes each key. Build one with [`Settings::new`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
@@ -29,6 +29,7 @@ pub struct Settings {
     pub optimizer: OptimizerSettings,
     pub init: InitSettings,
     pub compute: ComputeSettings,
+    pub slurm: SlurmSettings,
     pub space: Space,
     /// By dotted key, what was asked for wherever the run [decided](Self::decide) otherwise.
     #[serde(default, skip_serializing_if = "toml::Table::is_empty")]
@@ -72,7 +73,7 @@ fn within(key: &str, value: f64, range: impl RangeBounds<f64>, expected: &str) -
 impl Settings {
     /// Names the first value that is out of range. `has` says whether the optimiser has a key.
     pub(super) fn check(&self, has: impl Fn(&str) -> bool) -> Result<(), String> {
-        let Self { budget, evolution, fitness, training, optimizer, init, .. } = self;
+        let Self { budget, evolution, fitness, training, optimizer, init, slurm, .. } = self;
         let applies = |key: &str| key.strip_prefix("optimizer.").is_none_or(&has);
         let counts = [
             ("evolution.population", evolution.population, 2, 100_000),
@@ -88,6 +89,9 @@ impl Settings {
             ("training.batch_size", training.batch_size, 1, 1_000_000),
             ("optimizer.patience", optimizer.patience, 1, 1_000_000),
             ("optimizer.iterations", optimizer.iterations, 1, 1_000_000),
+            ("slurm.cores", slurm.cores, 1, 4096),
+            ("slurm.tasks", slurm.tasks, 1, 1000),
+            ("slurm.attempts", slurm.attempts, 1, 1000),
         ];
         for (key, count, least, most) in counts.into_iter().filter(|(key, ..)| applies(key)) {
             within(key, count as f64, least as f64..=most as f64, &format!("{least} to {most}"))?;
@@ -130,6 +134,7 @@ impl Settings {
             ("evolution.mutation_index", evolution.mutation_index),
             ("optimizer.weight_decay", optimizer.weight_decay),
             ("optimizer.damping", optimizer.damping),
+            ("slurm.task_seconds", slurm.task_seconds),
             ("init.std", init.std),
             ("init.bound", init.bound),
         ];
@@ -146,6 +151,7 @@ impl Settings {
             f64::MIN..=f64::MAX,
             "a finite number",
         )?;
+        slurm.check()?;
         self.space.check().map_err(|problem| problem.0)
     }
 
@@ -155,7 +161,7 @@ impl Settings {
     }
 
     /// Decides, once, all that was left to chance or to the machine, so that the settings repeat the run.
-    pub fn resolve(&mut self) -> Result<Engine> {
+    pub fn resolve(&mut self) -> Result<()> {
         self.resolve_seed();
         self.data = self.data.resolved();
         if self.optimizer.name.needs_f32() {
@@ -167,17 +173,23 @@ impl Settings {
             }
             self.compute.precision = Precision::F32;
         }
-        let engine = self.compute.engine()?;
-        let bf16 = matches!(engine, Engine::Kernels(cpu) if cpu.bf16);
-        self.compute.precision = if bf16 { Precision::Bf16 } else { Precision::F32 };
-        Ok(engine)
+        self.compute.resolve_precision()
+    }
+
+    /// The trainings that one machine or task does at once.
+    pub(crate) fn cores(&self) -> usize {
+        match (self.compute.device, self.compute.executor) {
+            (Device::Gpu(_), _) => crate::network::GPU_LANES,
+            (_, Executor::Local) => rayon::current_num_threads(),
+            (_, Executor::Slurm) => self.slurm.cores,
+        }
     }
 
     /// A training at length, with the validation images held out.
     pub fn recipe(&self, length: Length) -> Recipe {
         Recipe {
             length,
-            deadline: None,
+            time: None,
             most_examples: usize::MAX,
             most_validation: usize::MAX,
             augmentation: self.training.augment.0.clone().unwrap_or_default(),

@@ -55,8 +55,8 @@ impl Augmentation {
         self.0.is_empty()
     }
 
-    /// Writes a changed `image` into `changed`. Beyond its edge, an image repeats its outermost pixels.
-    pub fn apply(&self, shape: ImageShape, image: &[u8], changed: &mut [u8], rng: &mut impl Rng) {
+    /// A change for one image of `shape`.
+    pub fn draw(&self, shape: ImageShape, rng: &mut impl Rng) -> Change {
         let (mut warp, mut light) = (Warp::default(), None);
         for transform in &self.0 {
             match transform {
@@ -77,14 +77,10 @@ impl Augmentation {
                     let factor = rng.random_range(0.85..1.15);
                     warp.scale = warp.scale.map(|scale| scale * factor);
                 }
-                Transform::Light => light = Some((rng.random_range(0.7..1.3), rng.random_range(-30.0..30.0))),
+                Transform::Light => light = Some([rng.random_range(0.7..1.3), rng.random_range(-30.0..30.0)]),
             }
         }
-        warp.apply(shape, image, changed);
-        if let Some((contrast, brightness)) = light {
-            let lit = |value: u8| ((f32::from(value) - 128.0) * contrast + brightness + 128.5_f32) as u8;
-            changed.iter_mut().for_each(|value| *value = lit(*value));
-        }
+        Change { light, ..warp.on(shape) }
     }
 }
 
@@ -102,8 +98,7 @@ impl Default for Warp {
 }
 
 impl Warp {
-    /// Positions are counted in 256ths of a pixel, so that whole moves and quarter turns are exact.
-    fn apply(&self, ImageShape { channels, height, width }: ImageShape, image: &[u8], changed: &mut [u8]) {
+    fn on(&self, ImageShape { height, width, .. }: ImageShape) -> Change {
         let (sin, cos) = libm::sincosf(self.angle);
         let steps = [[cos, sin], [-sin, cos]];
         let [across, down] =
@@ -113,6 +108,34 @@ impl Warp {
             128 * last[axis] + 256 * self.offset[axis] as i32
                 - (across[axis] * last[0] + down[axis] * last[1]) / 2
         });
+        Change { origin, across, down, light: None }
+    }
+}
+
+/// What is done to one image. Positions are `[x, y]` in 256ths of a pixel, so that whole moves and quarter turns are
+/// exact.
+#[derive(Clone, Copy, Debug)]
+pub struct Change {
+    /// Where the first pixel comes from.
+    pub(crate) origin: [i32; 2],
+    /// The steps of x and y for each column, and for each row.
+    pub(crate) across: [i32; 2],
+    pub(crate) down: [i32; 2],
+    /// Contrast and brightness.
+    pub(crate) light: Option<[f32; 2]>,
+}
+
+impl Change {
+    pub const NONE: Self = Self { origin: [0, 0], across: [256, 0], down: [0, 256], light: None };
+
+    /// Writes a changed `image` into `changed`. Beyond its edge, an image repeats its outermost pixels.
+    pub fn apply(
+        &self,
+        ImageShape { channels, height, width }: ImageShape,
+        image: &[u8],
+        changed: &mut [u8],
+    ) {
+        let (Self { origin, across, down, .. }, last) = (*self, [width as i32 - 1, height as i32 - 1]);
         for (row, pixels) in (0..).zip(changed.chunks_exact_mut(width * channels)) {
             for (column, pixel) in (0..).zip(pixels.chunks_exact_mut(channels)) {
                 let [x, y] = [0, 1].map(|axis| {
@@ -134,6 +157,10 @@ impl Warp {
                     };
                 }
             }
+        }
+        if let Some([contrast, brightness]) = self.light {
+            let lit = |value: u8| ((f32::from(value) - 128.0) * contrast + brightness + 128.5_f32) as u8;
+            changed.iter_mut().for_each(|value| *value = lit(*value));
         }
     }
 }

@@ -27,8 +27,8 @@ pub struct Dataset {
     pub validation: Examples,
     /// From the training part alone.
     pub normalization: Normalization,
-    settings: DataSettings,
-    provenance: Provenance,
+    pub(super) settings: DataSettings,
+    pub(super) provenance: Provenance,
     /// The fingerprints of a test split that was made here.
     pub(super) held_out: Vec<u64>,
     pub(super) image_files: bool,

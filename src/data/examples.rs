@@ -85,12 +85,16 @@ impl Examples {
 
     /// Images with their labels: all, or about `most`, spread evenly over each class and with none missing.
     pub fn up_to(&self, most: usize) -> impl Iterator<Item = (&[u8], u32)> {
+        self.indices_up_to(most).map(|index| (self.image(index), self.labels[index]))
+    }
+
+    pub(crate) fn indices_up_to(&self, most: usize) -> impl Iterator<Item = usize> {
         let mut seen = vec![0; self.labels.iter().max().map_or(0, |last| *last as usize + 1)];
         let kept = move |count: usize| (count * most.min(self.len())).div_ceil(self.len());
         self.labels.iter().enumerate().filter_map(move |(index, &label)| {
             let count = &mut seen[label as usize];
             *count += 1;
-            (kept(*count) > kept(*count - 1)).then(|| (self.image(index), label))
+            (kept(*count) > kept(*count - 1)).then_some(index)
         })
     }
 

@@ -5,6 +5,7 @@
 //! [`load_split`], which holds them against the [`DataRecord`] of the model that they will score.
 
 mod augmentation;
+mod batch;
 mod benchmarks;
 mod classes;
 mod collector;
@@ -22,17 +23,21 @@ mod normalization;
 mod record;
 mod scaling;
 mod settings;
+mod snapshot;
 mod source;
 mod splitting;
 mod thumbnail;
 
-pub use augmentation::{Augmentation, Transform};
+pub use augmentation::{Augmentation, Change, Transform};
+pub use batch::Batch;
 pub use benchmarks::{BENCHMARKS, Benchmark, Cache};
 pub use dataset::{Dataset, WholeDataset};
 pub use error::DataError;
 pub use evaluation::load_split;
 pub use examples::{Examples, ImageShape};
+pub use formats::unlabelled::ImageFile;
 pub use normalization::Normalization;
 pub use record::DataRecord;
 pub use settings::{DataSettings, ImageSize};
+pub use snapshot::Fingerprint;
 pub use source::{DataEvent, Provenance, Split};

@@ -33,6 +33,15 @@ impl Fitness {
         Self { error: 1.0, error_std: 0.0, soft_error: 1.0, parameters, diverged: true }
     }
 
+    /// Itself, unless one of its numbers is not finite.
+    pub(crate) fn or_diverged(self) -> Self {
+        if (self.error + self.error_std + self.soft_error).is_finite() {
+            self
+        } else {
+            Self::diverged(self.parameters)
+        }
+    }
+
     pub fn by(&self, measure: Measure) -> f64 {
         match measure {
             Measure::Error => self.error,

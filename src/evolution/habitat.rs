@@ -55,6 +55,12 @@ impl Habitat {
         )
     }
 
+    /// Whether `genome` fits the input and the limits.
+    pub fn holds(&self, genome: &Genome) -> bool {
+        let is_within = |network| self.bounds.iter().all(|bound| bound.size(&network) <= bound.most);
+        genome.blueprint(self.task).is_ok_and(is_within)
+    }
+
     /// The genome of `units`, if it starts with a convolution and fits the input. One that is over a limit is
     /// narrowed to fit, since the best networks are at the limits, and so half of their children beyond.
     pub fn admit(&self, mut units: Vec<Unit>) -> Option<Genome> {

@@ -6,6 +6,7 @@ mod fitness;
 mod habitat;
 pub mod initialization;
 pub mod mutation;
+mod operators;
 pub mod pareto;
 pub mod polynomial;
 mod population;
@@ -20,6 +21,7 @@ pub mod widening;
 
 pub use fitness::{Fitness, Individual, Measure};
 pub use habitat::Habitat;
+pub use operators::{Context, EvoCnn, Operators};
 pub use population::{Operator, Population, Proposal};
 pub use seeds::Seed;
 pub use settings::{EvolutionSettings, Initialization, Strategy, Survival};

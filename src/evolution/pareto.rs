@@ -1,14 +1,24 @@
 //! Dominance on error and parameters.
 
-use super::{Individual, Measure};
+use super::{Fitness, Individual, Measure};
 
 /// Splits `individuals` into those that no other dominates, most accurate first, and the rest.
 /// Of several with equal error and size, only the first is on the front.
-pub fn split_front(mut individuals: Vec<Individual>, measure: Measure) -> (Vec<Individual>, Vec<Individual>) {
-    individuals.sort_by(|left, right| left.fitness.rank(&right.fitness, measure));
-    let all_diverged = individuals.first().is_some_and(|best| best.fitness.diverged);
+pub fn split_front(individuals: Vec<Individual>, measure: Measure) -> (Vec<Individual>, Vec<Individual>) {
+    front_of(individuals, |individual| individual.fitness, measure)
+}
+
+/// The same for anything that has a fitness.
+pub(crate) fn front_of<T>(
+    mut all: Vec<T>,
+    fitness: impl Fn(&T) -> Fitness,
+    measure: Measure,
+) -> (Vec<T>, Vec<T>) {
+    all.sort_by(|left, right| fitness(left).rank(&fitness(right), measure));
+    let all_diverged = all.first().is_some_and(|best| fitness(best).diverged);
     let mut smallest = u64::MAX;
-    individuals.into_iter().partition(|Individual { fitness, .. }| {
+    all.into_iter().partition(|member| {
+        let fitness = fitness(member);
         let on_front = fitness.parameters < smallest && fitness.diverged == all_diverged;
         smallest = smallest.min(fitness.parameters);
         on_front

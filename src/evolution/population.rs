@@ -6,14 +6,10 @@ use rand::prelude::*;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use serde::{Deserialize, Serialize};
 
-use super::crossover::crossover;
 use super::habitat::ATTEMPTS;
 use super::initialization::random_genome;
-use super::mutation::mutate;
 use super::shaped::shaped_genome;
-use super::survival::survivors;
-use super::tournament::tournament;
-use super::{EvolutionSettings, Habitat, Individual, Initialization, Strategy};
+use super::{Context, EvoCnn, EvolutionSettings, Habitat, Individual, Initialization, Operators, Strategy};
 use crate::genome::{Genome, GenomeError};
 
 /// A step in the making of a genome.
@@ -42,7 +38,8 @@ pub struct Proposal {
 }
 
 /// Alternate [`Self::propose`] and [`Self::accept`]. The same seed and scores give the same genomes.
-pub struct Population {
+pub struct Population<'a> {
+    operators: &'a dyn Operators,
     habitat: Habitat,
     settings: EvolutionSettings,
     rng: Xoshiro256PlusPlus,
@@ -54,7 +51,7 @@ pub struct Population {
     seen: HashSet<String>,
 }
 
-impl Population {
+impl<'a> Population<'a> {
     /// The first generation begins with `seeds`. Fails if one is over a limit.
     pub fn new(
         mut habitat: Habitat,
@@ -64,7 +61,25 @@ impl Population {
     ) -> Result<Self, GenomeError> {
         seeds.iter().try_for_each(|genome| habitat.make_room_for(genome))?;
         let rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-        Ok(Self { habitat, settings, rng, seeds, members: Vec::new(), proposed: 0, seen: HashSet::new() })
+        Ok(Self {
+            operators: &EvoCnn,
+            habitat,
+            settings,
+            rng,
+            seeds,
+            members: Vec::new(),
+            proposed: 0,
+            seen: HashSet::new(),
+        })
+    }
+
+    pub fn with_operators(self, operators: &'a dyn Operators) -> Self {
+        Self { operators, ..self }
+    }
+
+    /// Makes the next proposals count from `id`.
+    pub fn number_from(&mut self, id: usize) {
+        self.proposed = id;
     }
 
     pub fn members(&self) -> &[Individual] {
@@ -89,7 +104,8 @@ impl Population {
     pub fn accept(&mut self, scored: Vec<Individual>) {
         self.members.extend(scored);
         if self.members.len() > self.settings.population {
-            self.members = survivors(std::mem::take(&mut self.members), &self.settings, &mut self.rng);
+            let Self { operators, habitat, settings, rng, members, .. } = self;
+            *members = operators.survive(std::mem::take(members), &mut Context { habitat, settings, rng });
         }
     }
 
@@ -114,25 +130,34 @@ impl Population {
             if self.seen.insert(genome.architecture().to_string()) {
                 break;
             }
-            operators.extend(mutate(&self.habitat, genome, &self.settings, &mut self.rng));
+            let mut mutant = genome.clone();
+            let context =
+                &mut Context { habitat: &self.habitat, settings: &self.settings, rng: &mut self.rng };
+            let applied = self.operators.mutate(&mut mutant, context);
+            if context.habitat.holds(&mutant) {
+                *genome = mutant;
+                operators.extend(applied);
+            }
         }
     }
 
     fn breed(&mut self) -> Vec<Proposal> {
-        let Self { habitat, settings, rng, members, .. } = self;
-        let mut offspring = Vec::new();
+        let Self { operators, habitat, settings, rng, members, .. } = self;
+        let (mut offspring, context) = (Vec::new(), &mut Context { habitat, settings, rng });
         // Tournaments are independent, so pairing their winners as they come pairs the mating pool at random.
         while offspring.len() < settings.population {
-            let parents = [(); 2].map(|()| tournament(members, settings, rng));
+            let parents = [(); 2].map(|()| operators.select(members, context));
             let genomes = parents.map(|parent| &parent.genome);
-            let crosses = rng.random_bool(settings.crossover_probability);
-            let crossed =
-                crosses.then(|| crossover(habitat, genomes, settings.crossover_index, rng)).flatten();
+            let crosses = context.rng.random_bool(settings.crossover_probability);
+            let crossed = crosses.then(|| operators.cross(genomes, context)).flatten();
             let shared = Vec::from_iter(crossed.is_some().then_some(Operator::Crossover));
             for (own, mut genome) in
                 crossed.unwrap_or_else(|| genomes.map(Genome::clone)).into_iter().enumerate()
             {
-                let operators = [shared.clone(), mutate(habitat, &mut genome, settings, rng)].concat();
+                let mut operators = [shared.clone(), operators.mutate(&mut genome, context)].concat();
+                if !habitat.holds(&genome) {
+                    (genome, operators) = (genomes[own].clone(), Vec::new());
+                }
                 let parents = [parents[own].id, parents[1 - own].id][..1 + shared.len()].to_vec();
                 offspring.push(Proposal { id: 0, genome, parents, operators });
             }

@@ -19,9 +19,9 @@ macro_rules! hash {
 /// The mask of one stage in one step.
 #[derive(Clone, Copy, Debug)]
 pub struct Dropout {
-    seed: u32,
-    threshold: u32,
-    kept_factor: f32,
+    pub seed: u32,
+    pub threshold: u32,
+    pub kept_factor: f32,
 }
 
 impl Dropout {

@@ -21,7 +21,8 @@ pub enum Rule {
     RmsProp {
         rho: f32,
     },
-    /// Not in PyTorch: RMSProp's steps under Nesterov momentum.
+    /// Not in PyTorch: RMSProp's steps under Nesterov momentum (*Deep Learning*, algorithm 8.6). The book takes each
+    /// gradient at a look-ahead point; that point is what is stored here, so the gradient is an ordinary one.
     RmsPropNesterov {
         rho: f32,
         momentum: f32,
@@ -46,9 +47,20 @@ pub struct Update {
 }
 
 impl Update {
+    /// One that moves no weight, but only the moments of its `rule`.
+    pub fn still(rule: Rule, number: usize) -> Self {
+        Self { rule, number, learning_rate: 0.0, epsilon: 0.0, l2: 0.0, decoupled_decay: 0.0 }
+    }
+
     /// For BatchNorm's parameters and the bias, which never decay.
     pub fn without_decay(self) -> Self {
         Self { l2: 0.0, decoupled_decay: 0.0, ..self }
+    }
+
+    /// Adam's learning rate, and the factor on the root of its second moment, both corrected for bias.
+    pub fn corrected(self, betas: [f32; 2]) -> [f32; 2] {
+        let [first, second] = betas.map(|beta| 1.0 - f64::from(beta).powf(self.number as f64));
+        [self.learning_rate / first as f32, second.sqrt().recip() as f32]
     }
 }
 
@@ -112,8 +124,7 @@ pub fn apply_here<A: Arithmetic>(a: A, update: Update, slices: Slices) {
             })
         }
         Rule::Adam { betas: betas @ [beta_1, beta_2] } => {
-            let [bias_1, bias_2] = betas.map(|beta| 1.0 - f64::from(beta).powf(update.number as f64));
-            let (rate, unbias) = (rate / bias_1 as f32, bias_2.sqrt().recip() as f32);
+            let [rate, unbias] = update.corrected(betas);
             descend(a, update, slices, move |gradient, first, second| {
                 let second = gather(second, beta_2, (1.0 - beta_2) * gradient * gradient);
                 rate * gather(first, beta_1, (1.0 - beta_1) * gradient) / (second.sqrt() * unbias + epsilon)

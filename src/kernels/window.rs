@@ -52,6 +52,11 @@ impl Axis {
         Self { input: length, output: 1, taps: length, stride: 1, dilation: 1, padding: 0 }
     }
 
+    /// The padded positions that the filter covers.
+    pub fn covered(&self) -> usize {
+        (self.output - 1) * self.stride + (self.taps - 1) * self.dilation + 1
+    }
+
     /// The input under `tap` at `output`, unless that is padding.
     #[inline(always)]
     pub(super) fn input_at(&self, output: usize, tap: usize) -> Option<usize> {

@@ -1,34 +1,18 @@
-//! The Burn module of a genome, and the two engines that run it.
+//! The Burn module of a genome.
 
 use burn::Tensor;
 use burn::backend::flex::FlexTensor;
 use burn::module::{Module, ModuleMapper, ModuleVisitor, Param};
+use burn::tensor::Device;
 use rand::prelude::*;
 
 use super::fused::Fused;
 use super::plan::{plan, weight_shape};
-use super::{InitSettings, flex, plain};
+use super::{Engine, InitSettings, flex, plain};
+use crate::Result;
 use crate::data::Normalization;
 use crate::genome::{Blueprint, Genome};
 use crate::kernels::{self, Cpu, Loss, Operation, Pass, Plan};
-
-/// What does the arithmetic.
-#[derive(Clone, Copy, Debug)]
-pub enum Engine {
-    /// Our own kernels.
-    Kernels(Cpu),
-    /// Burn's plain operations.
-    Plain,
-}
-
-impl std::fmt::Display for Engine {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Kernels(cpu) => write!(f, "{cpu:?}"),
-            Self::Plain => f.write_str("Burn's plain operations"),
-        }
-    }
-}
 
 /// The parameters of one stage: weights, then BatchNorm's scale and shift, or only a shift for the output.
 #[derive(Module, Debug)]
@@ -53,8 +37,8 @@ pub struct Network {
     pub(super) statistics: Vec<Tensor<2>>,
 }
 
-/// The memory that an engine reuses from step to step of one training.
-pub struct Learner(Option<Fused>);
+/// The memory that our kernels reuse from pass to pass.
+pub struct Learner(Fused);
 
 fn parameter<const D: usize>(storage: FlexTensor) -> Param<Tensor<D>> {
     Param::from_tensor(Tensor::from_inner(flex::wrap(storage)))
@@ -101,33 +85,58 @@ impl Network {
     }
 
     pub fn is_finite(&self) -> bool {
-        let mut tensors =
-            self.weights.storage().into_iter().chain(self.statistics.iter().cloned().map(flex::unwrap));
-        tensors.all(|tensor| tensor.storage::<f32>().iter().all(|value| value.is_finite()))
+        let is_finite = |values: &[f32]| values.iter().all(|value| value.is_finite());
+        flex::slices(&self.weights.storage()).into_iter().all(is_finite) && is_finite(&self.flat_statistics())
     }
 
-    /// For training this network on batches of up to `batch_size` images.
-    pub fn learner(&self, engine: Engine, batch_size: usize) -> Learner {
-        Learner(match engine {
-            Engine::Kernels(cpu) => Some(Fused::new(cpu, self, batch_size)),
-            Engine::Plain => None,
-        })
+    /// For [`Self::loss`] on batches of up to `batch_size` images.
+    pub fn learner(&self, cpu: Cpu, batch_size: usize) -> Learner {
+        Learner(Fused::new(cpu, self, batch_size))
     }
 
-    /// The mean loss of a batch, tracked by autodiff, and its totals. Updates the running statistics.
+    /// The mean loss of a batch, tracked by Burn's autodiff, and its totals. Updates the running statistics.
     /// Call `backward` on the loss before the next pass.
     pub fn loss(&mut self, learner: &mut Learner, pass: Pass) -> (Tensor<1>, Loss) {
-        match &learner.0 {
-            Some(fused) => fused.loss(self, pass),
-            None => plain::loss(self, pass),
-        }
+        learner.0.loss(self, pass)
     }
 
     /// `[image][class]`, under the running statistics. An image is `[row][column][channel]`.
-    pub fn logits(&self, engine: Engine, images: &[&[u8]]) -> Vec<f32> {
-        let Engine::Kernels(cpu) = engine else { return plain::logits(self, images) };
-        let statistics: Vec<_> = self.statistics.iter().cloned().map(flex::unwrap).collect();
-        cpu.logits(&self.plan, &flex::slices(&self.weights.storage()), &flex::slices(&statistics), images)
+    pub fn logits(&self, engine: Engine, images: &[&[u8]]) -> Result<Vec<f32>> {
+        match engine {
+            Engine::Kernels(cpu) => {
+                let statistics: Vec<_> = self.statistics.iter().cloned().map(flex::unwrap).collect();
+                Ok(cpu.logits(
+                    &self.plan,
+                    &flex::slices(&self.weights.storage()),
+                    &flex::slices(&statistics),
+                    images,
+                ))
+            }
+            #[cfg(feature = "gpu")]
+            Engine::Shader(gpu) => {
+                gpu.logits(&self.plan, &self.weights.flatten(), &self.flat_statistics(), images)
+            }
+            Engine::Plain(backend) => Ok(plain::logits(&self.on(&backend.device()), images)),
+        }
+    }
+
+    pub(super) fn flat_statistics(&self) -> Vec<f32> {
+        flex::slices(&Vec::from_iter(self.statistics.iter().cloned().map(flex::unwrap))).concat()
+    }
+
+    /// A copy on another of Burn's devices. All but plain operations expect a network on Flex.
+    pub(super) fn on(&self, device: &Device) -> Self {
+        struct Move(Device);
+        impl ModuleMapper for Move {
+            fn map_float<const D: usize>(&mut self, param: Param<Tensor<D>>) -> Param<Tensor<D>> {
+                Param::from_tensor(Tensor::from_data(param.val().into_data(), &self.0))
+            }
+        }
+        Self {
+            plan: self.plan.clone(),
+            weights: self.weights.clone().map(&mut Move(device.clone().autodiff())),
+            statistics: self.statistics.iter().map(|it| Tensor::from_data(it.to_data(), device)).collect(),
+        }
     }
 }
 
@@ -156,6 +165,10 @@ impl Weights {
         let mut collected = Collect(Vec::new());
         self.visit(&mut collected);
         collected.0
+    }
+
+    pub(super) fn device(&self) -> Device {
+        self.layers[0].weight.val().device()
     }
 
     /// All parameters as one vector.

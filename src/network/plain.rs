@@ -7,11 +7,9 @@ use burn::tensor::module::{avg_pool2d, conv_transpose2d, conv2d, max_pool2d};
 use burn::tensor::ops::{AvgPoolOptions, ConvOptions, ConvTransposeOptions, MaxPoolOptions};
 use burn::tensor::{Device, Int, TensorData, s};
 
+use super::Network;
 use super::module::{Layer, Weights};
-use super::{Network, flex};
-use crate::kernels::{
-    Axis, Dropout, Loss, NORM_EPSILON, Operation, Pass, Plan, SINGLE_VALUE_MOMENTUM, Window,
-};
+use crate::kernels::{Dropout, Loss, NORM_EPSILON, Operation, Pass, Plan, SINGLE_VALUE_MOMENTUM, Window};
 
 const SCORING_BATCH: usize = 256;
 
@@ -20,7 +18,7 @@ pub(super) fn logits(network: &Network, images: &[&[u8]]) -> Vec<f32> {
     let batches = images
         .chunks(SCORING_BATCH)
         .map(|images| forward(&network.plan, &weights, &mut statistics, images, None));
-    batches.flat_map(|logits| flex::unwrap(logits).storage::<f32>().to_vec()).collect()
+    batches.flat_map(|logits| Vec::from_iter(logits.into_data().iter::<f32>())).collect()
 }
 
 pub(super) fn loss(network: &mut Network, pass: Pass) -> (Tensor<1>, Loss) {
@@ -56,7 +54,7 @@ fn forward(
     images: &[&[u8]],
     training: Option<Pass>,
 ) -> Tensor<2> {
-    let device = weights.layers[0].weight.val().device();
+    let device = weights.device();
     let pixels = images.iter().copied().flatten().zip(plan.normalization.iter().cycle());
     let pixels = pixels.map(|(byte, [scale, shift])| f32::from(*byte) * scale + shift).collect();
     let mut values = vec![from_pixels(
@@ -113,18 +111,13 @@ fn by_channel<const D: usize>(values: Tensor<D>) -> Tensor<4> {
     values.reshape([1, -1, 1, 1])
 }
 
-/// The padded positions that the filter covers.
-fn covered(axis: Axis) -> usize {
-    (axis.output - 1) * axis.stride + (axis.taps - 1) * axis.dilation + 1
-}
-
 fn multiply(operation: Operation, weight: Tensor<4>, input: Tensor<4>) -> Tensor<4> {
     let [images, channels, ..] = input.dims();
     match operation {
         Operation::Convolution(window) | Operation::Depthwise(window) => {
             let axes = [window.rows, window.columns];
             let padding =
-                axes.map(|axis| (axis.padding, covered(axis).saturating_sub(axis.padding + axis.input)));
+                axes.map(|axis| (axis.padding, axis.covered().saturating_sub(axis.padding + axis.input)));
             let groups = if matches!(operation, Operation::Depthwise(_)) { channels } else { 1 };
             let options = ConvOptions::new_with_padding(
                 strides(window),
@@ -136,7 +129,7 @@ fn multiply(operation: Operation, weight: Tensor<4>, input: Tensor<4>) -> Tensor
         }
         Operation::Transposed(window @ Window { rows, columns }) => {
             let beyond =
-                [rows, columns].map(|axis| (axis.padding + axis.input).saturating_sub(covered(axis)));
+                [rows, columns].map(|axis| (axis.padding + axis.input).saturating_sub(axis.covered()));
             let options = ConvTransposeOptions::new(
                 strides(window),
                 [0, 0],

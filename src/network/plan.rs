@@ -67,7 +67,7 @@ fn operations(&Placed { layer, input, output, padding }: &Placed) -> Vec<(Operat
     vec![(operation, output)]
 }
 
-pub(super) fn plan(blueprint: &Blueprint, normalization: &Normalization) -> Plan {
+pub(crate) fn plan(blueprint: &Blueprint, normalization: &Normalization) -> Plan {
     let mut stages: Vec<Stage> = Vec::new();
     let mut first_stages = Vec::new();
     for placed in &blueprint.layers {
@@ -92,7 +92,7 @@ pub(super) fn plan(blueprint: &Blueprint, normalization: &Normalization) -> Plan
 }
 
 /// The shape of a stage's weights, as [`Operation`] describes it.
-pub(super) fn weight_shape(plan: &Plan, stage: usize) -> Option<[usize; 4]> {
+pub(crate) fn weight_shape(plan: &Plan, stage: usize) -> Option<[usize; 4]> {
     let (input, maps) = (plan.input_of(stage), plan.stages[stage].output.channels);
     Some(match plan.stages[stage].operation {
         Operation::Convolution(window) => [window.rows.taps, window.columns.taps, input.channels, maps],

@@ -3,11 +3,13 @@
 
 use std::time::{Duration, Instant};
 
+use serde::{Deserialize, Serialize};
+
 use super::augment::TRIALS_SHARE;
 use crate::config::BudgetSettings;
 
 /// The work a second that one core is taken to do until it has been measured.
-const USUAL_SPEED: f64 = 100e9;
+pub(super) const USUAL_SPEED: f64 = 100e9;
 /// A run that has lost its time to loading still gets this much.
 const SHORTEST: Duration = Duration::from_millis(500);
 /// The winner keeps this much even if it needs less, as a margin for a generation that runs late.
@@ -18,23 +20,63 @@ const CANDIDATES: f64 = 112.0;
 /// After much fewer, the networks that start fastest lead, and they are not the ones that end best.
 const CANDIDATE_IMAGES: f64 = 36_000.0;
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub(super) struct Budget {
     /// All that the run may do, with a training on each thread.
     pub work: f64,
-    /// The work a second of all threads, with a training on each.
+    /// The work a second of all threads of one machine or task, with a training on each.
     pub speed: f64,
+    /// How many times that speed a generation gets: on a cluster, about the tasks that run at once.
+    breadth: f64,
+    cores: usize,
+    #[serde(rename = "seconds_left", with = "seconds_left")]
     pub deadline: Option<Instant>,
     search_share: f64,
 }
 
+/// A deadline is stored as the time until then, so that it stands still while the run is stopped.
+mod seconds_left {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    use super::{Duration, Instant};
+
+    pub fn serialize<S: Serializer>(deadline: &Option<Instant>, serializer: S) -> Result<S::Ok, S::Error> {
+        deadline.map(|it| it.saturating_duration_since(Instant::now()).as_secs_f64()).serialize(serializer)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Instant>, D::Error> {
+        let seconds = Option::<f64>::deserialize(deserializer)?;
+        Ok(seconds.map(|it| Instant::now() + Duration::from_secs_f64(it.clamp(0.0, 1e9))))
+    }
+}
+
 impl Budget {
-    /// The time counts from when the run `started`.
-    pub fn new(settings: &BudgetSettings, started: Instant) -> Self {
-        let deadline = settings.time.0.map(|time| started + time);
+    /// For a machine or task of so many `cores`. The time counts from when the run `started`.
+    pub fn new(settings: &BudgetSettings, cores: usize, started: Instant) -> Self {
+        let (work, deadline) = (settings.work.0 as f64, settings.time.0.map(|time| started + time));
         let budget =
-            Self { work: settings.work.0 as f64, speed: 0.0, deadline, search_share: settings.search_share };
-        budget.at_speed(USUAL_SPEED * rayon::current_num_threads() as f64)
+            Self { work, speed: 0.0, breadth: 1.0, cores, deadline, search_share: settings.search_share };
+        budget.at_speed(USUAL_SPEED * cores as f64)
+    }
+
+    /// The same budget on so many `cores`.
+    pub fn on(self, cores: usize) -> Self {
+        Self { cores, speed: self.speed * cores as f64 / self.cores as f64, breadth: 1.0, ..self }
+    }
+
+    /// For a search that goes on until a `deadline`, or else with no clock. The winner keeps its work if it can.
+    pub fn renew(&mut self, deadline: Option<Instant>) {
+        let winner = self.work_alone(self.winner_share());
+        self.deadline = deadline;
+        *self = self.at_speed(self.speed);
+        let share = winner / self.work_alone(1.0);
+        self.search_share =
+            1.0 - if deadline.is_some() { share.clamp(LEAST_WINNER_SHARE, 0.6) } else { share };
+    }
+
+    pub fn postpone(&mut self, time: Duration) {
+        self.deadline.iter_mut().for_each(|deadline| *deadline += time);
     }
 
     /// With a time limit, the work becomes what can be done at `speed` in the time that is left.
@@ -42,9 +84,18 @@ impl Budget {
         Self { speed, work: self.time_left().map_or(self.work, |time| time.as_secs_f64() * speed), ..self }
     }
 
-    /// Corrects the speed by some `work` that `took` so long.
-    pub fn observe(&mut self, work: f64, took: Duration) {
-        self.speed = self.speed.midpoint(work / took.as_secs_f64());
+    /// Corrects the speed by a generation whose `work` `took` so long, on a cluster or here.
+    pub fn observe(&mut self, work: f64, took: Duration, is_cluster: bool) {
+        let seen = work / took.as_secs_f64();
+        match is_cluster {
+            true => self.breadth = self.breadth.midpoint(seen / self.speed),
+            false => self.speed = self.speed.midpoint(seen),
+        }
+    }
+
+    /// The seconds of a generation with so much `work`.
+    pub fn seconds_of_generation(&self, work: f64) -> f64 {
+        work / self.speed / self.breadth
     }
 
     pub fn is_out_of_time(&self) -> bool {
@@ -57,13 +108,13 @@ impl Budget {
     }
 
     /// The speed of one training on all threads, as a share of [`Self::speed`].
-    pub fn efficiency_alone() -> f64 {
-        (rayon::current_num_threads() as f64).powf(-0.4)
+    pub fn efficiency_alone(&self) -> f64 {
+        (self.cores as f64).powf(-0.4)
     }
 
     /// What one training does with `share` of the budget.
     pub fn work_alone(&self, share: f64) -> f64 {
-        share * self.work * self.deadline.map_or(1.0, |_| Self::efficiency_alone())
+        share * self.work * self.deadline.map_or(1.0, |_| self.efficiency_alone())
     }
 
     pub fn search_work(&self) -> f64 {

@@ -2,12 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::run::Score;
+use super::journal::Entry;
+use super::order::{Order, Score};
 use crate::data::Augmentation;
 use crate::evolution::{Fitness, Individual, Operator, Proposal};
 use crate::genome::{Blueprint, Genome};
 use crate::stored::Version;
-use crate::training::{Epoch, Recipe};
+use crate::training::Epoch;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -25,6 +26,7 @@ pub struct Candidate {
     pub looked_up: bool,
     pub parents: Vec<usize>,
     pub operators: Vec<Operator>,
+    /// Empty unless it was trained.
     pub history: Vec<Epoch>,
     pub genome: Genome,
 }
@@ -43,7 +45,7 @@ impl Candidate {
             id,
             generation,
             arch: genome.architecture().to_string(),
-            parameters: fitness.parameters,
+            parameters: blueprint.parameters(),
             macs: blueprint.macs(),
             validation_error: fitness.error,
             fitness,
@@ -60,6 +62,14 @@ impl Candidate {
     }
 }
 
+impl Entry for Candidate {
+    type Key = usize;
+
+    fn key(&self) -> usize {
+        self.id
+    }
+}
+
 /// A training of the play-off, or one that tries an augmentation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -70,11 +80,27 @@ pub struct Trial {
     pub arch: String,
     pub augment: Augmentation,
     pub fitness: Fitness,
+    /// Of the genome and the recipe.
+    key: String,
+    /// Of each validation image, in a trial of augmentation.
+    pub(super) soft_errors: Vec<f32>,
 }
 
 impl Trial {
-    pub(super) fn new(finalist: Option<usize>, genome: &Genome, recipe: &Recipe, score: &Score) -> Self {
-        let (arch, augment) = (genome.architecture().to_string(), recipe.augmentation.clone());
-        Self { version: Version::CURRENT, finalist, arch, augment, fitness: score.fitness }
+    pub(super) fn new(
+        finalist: Option<usize>,
+        order: &Order,
+        Score { fitness, soft_errors, .. }: Score,
+    ) -> Self {
+        let (arch, augment) = (order.genome.architecture().to_string(), order.recipe.augmentation.clone());
+        Self { version: Version::CURRENT, finalist, arch, augment, fitness, key: order.key(), soft_errors }
+    }
+}
+
+impl Entry for Trial {
+    type Key = String;
+
+    fn key(&self) -> String {
+        self.key.clone()
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::data::Dataset;
 use crate::evolution::Fitness;
 use crate::genome::{Blueprint, Genome, GenomeError, Shape, Task};
-use crate::network::task_of;
+use crate::network::{ModelInfo, task_of};
 use crate::stored::{self, Version};
 use crate::{Error, Result};
 
@@ -37,6 +37,20 @@ impl GenomeFile {
         })
     }
 
+    /// The genome that a model was trained from.
+    pub fn of_model(info: &ModelInfo) -> Result<Self, GenomeError> {
+        let (arch, input, ModelInfo { classes, genome, .. }) =
+            (info.genome.architecture().to_string(), info.blueprint()?.task.input, info);
+        Ok(Self {
+            version: Version::CURRENT,
+            arch,
+            input,
+            classes: classes.clone(),
+            fitness: None,
+            genome: genome.clone(),
+        })
+    }
+
     pub fn blueprint(&self) -> Result<Blueprint, GenomeError> {
         self.genome.blueprint(Task { input: self.input, classes: self.classes.len() })
     }
@@ -57,7 +71,11 @@ impl GenomeFile {
         Ok(file)
     }
 
+    pub(super) fn to_text(&self) -> String {
+        serde_json::to_string_pretty(self).expect("plain data") + "\n"
+    }
+
     pub fn write(&self, path: &Path) -> Result<()> {
-        stored::write_text(path, &(serde_json::to_string_pretty(self).expect("plain data") + "\n"))
+        stored::write_text(path, &self.to_text())
     }
 }

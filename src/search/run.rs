@@ -4,37 +4,43 @@ use std::time::{Duration, Instant};
 
 use super::budget::Budget;
 use super::executor;
-use crate::config::Settings;
-use crate::data::{Dataset, limits};
-use crate::evolution::Fitness;
-use crate::genome::{Blueprint, Genome, Task};
+use crate::config::{Executor, Settings};
+use crate::data::Dataset;
+use crate::genome::{Genome, Task};
 use crate::network::{Engine, task_of};
-use crate::training::{Epoch, Length, Recipe, Scores, train};
+use crate::training::{Length, Recipe, train};
 use crate::{Error, Result};
+
+/// With fewer steps the clock cannot end a training on time.
+const FEWEST_TIMED_STEPS: f64 = 10.0;
 
 /// A run, before and while it trains. It never sees a test image.
 #[derive(Clone)]
-pub struct Run<'a> {
+pub(crate) struct Run<'a> {
     /// What was `"auto"`, or was left to the clock, is filled in as the run goes.
     pub settings: Settings,
     pub(super) data: &'a Dataset,
-    pub(super) engine: Engine,
+    /// None if a cluster does the training.
+    pub(super) engine: Option<Engine>,
     pub(super) budget: Budget,
-}
-
-/// What a short training showed.
-#[derive(Clone, Debug)]
-pub(super) struct Score {
-    pub fitness: Fitness,
-    pub history: Vec<Epoch>,
-    /// None if it diverged.
-    pub validation: Option<Scores>,
+    pub(super) started: Instant,
 }
 
 impl<'a> Run<'a> {
-    /// `settings` are resolved, and `engine` is what that gave. A time limit counts from `started`.
-    pub fn new(settings: Settings, data: &'a Dataset, engine: Engine, started: Instant) -> Self {
-        Self { budget: Budget::new(&settings.budget, started), settings, data, engine }
+    /// The engine that resolved `settings` train with on this machine; none if they use a cluster.
+    pub fn engine(settings: &Settings) -> Result<Option<Engine>> {
+        (settings.compute.executor == Executor::Local).then(|| settings.compute.engine()).transpose()
+    }
+
+    /// A time limit counts from `started`.
+    pub fn new(settings: Settings, data: &'a Dataset, engine: Option<Engine>, started: Instant) -> Self {
+        Self {
+            budget: Budget::new(&settings.budget, settings.cores(), started),
+            settings,
+            data,
+            engine,
+            started,
+        }
     }
 
     pub fn task(&self) -> Task {
@@ -43,10 +49,6 @@ impl<'a> Run<'a> {
 
     pub(super) fn batch_size(&self) -> usize {
         self.settings.training.batch_size.min(self.data.train.len())
-    }
-
-    pub(super) fn is_balanced(&self) -> bool {
-        self.data.class_weights().is_some()
     }
 
     /// The work of training `genome` on one image.
@@ -59,15 +61,19 @@ impl<'a> Run<'a> {
         Ok(genomes.map(|genome| self.work(genome)).sum::<Result<f64>>()? / count)
     }
 
-    /// The images that a training of `length` on so many `examples` goes through.
-    pub(super) fn images(&self, length: &Length, examples: usize) -> f64 {
-        let a_step = if self.settings.optimizer.name.steps_by_epoch() { examples } else { self.batch_size() };
-        length.steps(examples.div_ceil(a_step)) as f64 * a_step as f64
-    }
-
     /// The images that a training at length is on.
     pub(super) fn examples(&self, includes_validation: bool) -> usize {
         self.data.train.len() + if includes_validation { self.data.validation.len() } else { 0 }
+    }
+
+    /// Fails, before anything is written, if `genome` cannot be trained in this memory or time.
+    pub fn size_training(&mut self, genome: &Genome) -> Result<()> {
+        self.check_memory(genome)?;
+        if self.budget.deadline.is_some() {
+            self.measure_speed(genome)?;
+            self.check_steps_fit(FEWEST_TIMED_STEPS, self.work(genome)?)?;
+        }
+        Ok(())
     }
 
     /// Refuses a time limit that has no room for so many `steps`, if each is a pass over all training images.
@@ -86,80 +92,31 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Refuses a training that this machine has too little memory for.
-    pub fn check_memory(&self, blueprint: &Blueprint) -> Result<()> {
-        let advice =
-            "choose a smaller network, --batch-size or --image-size; in a search, set space.max_memory";
-        let needer =
-            format_args!("{} parameters in batches of {}", blueprint.parameters(), self.batch_size());
-        Ok(limits::check_memory("the network", blueprint.training_bytes(self.batch_size()), needer, advice)?)
+    /// Refuses a training that this machine has too little memory for, and returns the bytes that it takes here.
+    pub(super) fn check_memory(&self, genome: &Genome) -> Result<u64> {
+        let blueprint = genome.blueprint(self.task())?;
+        self.engine.map_or(Ok(0), |_| executor::check_memory(&blueprint, self.batch_size()))
     }
 
-    /// How many of `genomes` can be trained side by side. Fails if one does not fit even alone.
-    pub(super) fn trainings_in_memory<'g>(
-        &self,
-        genomes: impl IntoIterator<Item = &'g Genome>,
-    ) -> Result<usize> {
-        let mut largest = 1;
-        for genome in genomes {
-            let blueprint = genome.blueprint(self.task())?;
-            self.check_memory(&blueprint)?;
-            largest = blueprint.training_bytes(self.batch_size()).max(largest);
-        }
-        // The other half is for the data, and for whatever else the machine is doing.
-        Ok((*limits::MEMORY / 2 / largest).max(1) as usize)
-    }
-
-    /// Trains and scores each job, side by side on the current rayon pool, and says when one is `done`.
-    pub(super) fn score_all(
-        &self,
-        jobs: &[(&Genome, &Recipe)],
-        done: &(dyn Fn() + Sync),
-    ) -> Result<Vec<Score>> {
-        let at_once = self.trainings_in_memory(jobs.iter().map(|job| job.0))?;
-        let cost = |job: &(&Genome, _)| self.work(job.0).unwrap_or_default() as u64;
-        let scores =
-            executor::run_all(jobs, at_once, cost, |job| self.score(job.0, job.1).inspect(|_| done()));
-        scores.into_iter().collect()
-    }
-
-    /// A pure function of the genome, the recipe and the data, whichever thread calls it and whenever.
-    fn score(&self, genome: &Genome, recipe: &Recipe) -> Result<Score> {
-        let trained = train(genome, self.data, recipe, self.engine, &mut |_| {})?;
-        let parameters = genome.blueprint(self.task())?.parameters();
-        let validation = trained.validation.filter(|_| !trained.diverged);
-        let fitness = validation.as_ref().map_or(Fitness::diverged(parameters), |scores| {
-            let [error, error_std] = scores.batch_errors(recipe.batch_size, self.is_balanced());
-            let soft_errors = scores.soft_errors(self.is_balanced());
-            let soft_error = soft_errors.iter().sum::<f64>() / soft_errors.len() as f64;
-            Fitness { error, error_std, soft_error, parameters, diverged: false }
-        });
-        Ok(Score { fitness, history: trained.history, validation })
-    }
-
-    /// Trains `genome` on each thread for a moment, and sets the budget by the speed that this shows.
+    /// Trains `genome` on each thread for a moment, and sets the budget by the speed that this shows. A login node
+    /// is not for that, and says nothing of the others.
     pub(super) fn measure_speed(&mut self, genome: &Genome) -> Result<()> {
+        let Some(engine) = self.engine else { return Ok(()) };
         let moment = self.budget.time_left().unwrap_or_default() / 200;
-        let started = Instant::now();
         let recipe = Recipe {
-            deadline: Some(started + moment.clamp(Duration::from_millis(100), Duration::from_secs(1))),
-            most_examples: 8 * self.batch_size(),
+            time: Some(moment.clamp(Duration::from_millis(100), Duration::from_secs(1))),
+            // A GPU waits at the end of each epoch.
+            most_examples: engine.gpu_bytes().map_or(8, |_| 512) * self.batch_size(),
             most_validation: 1,
             ..self.settings.short_recipe(Length::Epochs(1e6))
         };
-        let (threads, at_once) =
-            (vec![(); rayon::current_num_threads()], self.trainings_in_memory([genome])?);
-        let images = executor::run_all(
-            &threads[..threads.len().min(at_once)],
-            at_once,
-            |()| 0,
-            |()| {
-                train(genome, self.data, &recipe, self.engine, &mut |_| {}).map(|trained| trained.images_seen)
-            },
-        );
-        let images: usize = images.into_iter().sum::<Result<_, _>>()?;
-        self.budget =
-            self.budget.at_speed(images as f64 * self.work(genome)? / started.elapsed().as_secs_f64());
+        let at_once = executor::trainings_at_once(engine, self.data, self.check_memory(genome)?);
+        let started = Instant::now();
+        let rehearse =
+            |(): &()| Ok(train(genome, self.data, &recipe, engine, None, &mut |_| {})?.images_seen);
+        let images = executor::run_all(engine, &vec![(); at_once], at_once, |()| 0, rehearse);
+        let work = images.into_iter().sum::<Result<usize>>()? as f64 * self.work(genome)?;
+        self.budget = self.budget.at_speed(work / started.elapsed().as_secs_f64());
         Ok(())
     }
 }

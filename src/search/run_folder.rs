@@ -1,90 +1,57 @@
 //! The folder of one run. `docs/formats.md` describes its files.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{Candidate, GenomeFile, Trial};
+use super::executor::Mailbox;
+use super::state::State;
+use super::{Candidate, GenomeFile, journal};
 use crate::config::{Layer, Settings};
-use crate::data::{Benchmark, DataSettings};
+use crate::data::{Benchmark, DataSettings, Fingerprint};
 use crate::stored::{self, Version};
-use crate::training::Epoch;
+use crate::training::{Checkpoint, Epoch};
 use crate::{Error, Result};
 
+/// The files of a run, to read at any time.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RunFolder {
     path: PathBuf,
 }
 
-fn json_lines<T: Serialize>(items: impl IntoIterator<Item = T>) -> String {
-    items.into_iter().map(|item| serde_json::to_string(&item).expect("plain data") + "\n").collect()
-}
-
 impl RunFolder {
+    /// Where runs go unless they are given a folder.
+    pub const RUNS: &str = "runs";
     /// The name of the winning genome's file.
     pub const BEST: &str = "best.json";
     /// The name of the trained model's file.
     pub const MODEL: &str = "model.safetensors";
-    const CONFIG: &str = "config.toml";
+    pub(super) const CHECKPOINT: &str = "checkpoint.safetensors";
 
-    /// Starts a run in `path`, which must be new or empty.
-    pub fn create(path: &Path, settings: &Settings) -> Result<Self> {
-        let taken =
-            || Error::file(path, "is not empty, and a run is never overwritten; give --out a new folder");
-        let unwritable =
-            |cause| Error::unwritable(path, format!("{cause}; give --out a folder that you may write to"));
-        fs::create_dir_all(path).map_err(unwritable)?;
-        if fs::read_dir(path).map_err(unwritable)?.next().is_some() {
-            return Err(taken());
-        }
-        // Of two runs that start together, only one can create this file.
-        let folder = Self { path: path.to_owned() };
-        match File::create_new(folder.config()) {
-            Err(cause) if cause.kind() == ErrorKind::AlreadyExists => Err(taken()),
-            Err(cause) => Err(unwritable(cause)),
-            Ok(_) => folder.write_config(settings).map(|()| folder),
-        }
+    pub(super) fn at(path: &Path) -> Self {
+        Self { path: path.to_owned() }
     }
 
-    /// Starts a run in `<runs>/<name>-<n>`, numbered after all that are there.
-    pub fn create_numbered(runs: &Path, name: &str, settings: &Settings) -> Result<Self> {
-        let unwritable =
-            |cause| Error::unwritable(runs, format!("{cause}; give --out a folder that you may write to"));
-        fs::create_dir_all(runs).map_err(unwritable)?;
-        let number_of = |entry: fs::DirEntry| {
-            entry.file_name().to_str()?.strip_prefix(name)?.strip_prefix('-')?.parse::<u32>().ok()
-        };
-        let mut number = u64::from(
-            fs::read_dir(runs).map_err(unwritable)?.flatten().filter_map(number_of).max().unwrap_or(0),
-        );
-        loop {
-            number += 1;
-            let path = runs.join(format!("{name}-{number}"));
-            match fs::create_dir(&path) {
-                Ok(()) => return Self::create(&path, settings),
-                Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {}
-                Err(cause) => return Err(unwritable(cause)),
-            }
+    /// The run in `path`.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let folder = Self::at(path.as_ref());
+        match folder.config().is_file() {
+            true => Ok(folder),
+            false => Err(Error::file(&folder.path, "is not a run: it has no config.toml")),
         }
-    }
-
-    /// The run in `path`, if it is one.
-    pub fn open(path: &Path) -> Option<Self> {
-        Some(Self { path: path.to_owned() }).filter(|folder| folder.config().is_file())
     }
 
     /// The run that a genome or a model belongs to.
     pub fn containing(file: &Path) -> Option<Self> {
         let parent = file.parent()?;
         let is_in_front = fs::canonicalize(file).ok()?.parent()?.ends_with("front");
-        Self::open(parent).or_else(|| Self::open(&parent.join("..")).filter(|_| is_in_front))
+        Self::open(parent).ok().or_else(|| Self::open(parent.join("..")).ok().filter(|_| is_in_front))
     }
 
     /// The run under `runs` whose settings were written last.
     pub fn newest(runs: &Path) -> Option<Self> {
-        let folders = fs::read_dir(runs).ok()?.flatten().filter_map(|entry| Self::open(&entry.path()));
+        let folders = fs::read_dir(runs).ok()?.flatten().filter_map(|entry| Self::open(entry.path()).ok());
         let written = |folder: &Self| folder.config().metadata().and_then(|it| it.modified()).ok();
         folders.max_by_key(|folder| (written(folder), folder.path.as_os_str().len(), folder.path.clone()))
     }
@@ -94,7 +61,7 @@ impl RunFolder {
     }
 
     pub fn config(&self) -> PathBuf {
-        self.path.join(Self::CONFIG)
+        self.path.join("config.toml")
     }
 
     pub fn best(&self) -> PathBuf {
@@ -105,14 +72,57 @@ impl RunFolder {
         self.path.join(Self::MODEL)
     }
 
+    pub fn report(&self) -> PathBuf {
+        self.path.join("report.html")
+    }
+
+    pub(super) fn previous_model(&self) -> PathBuf {
+        self.path.join("previous-model.safetensors")
+    }
+
+    pub(super) fn state(&self) -> PathBuf {
+        self.path.join("state.json")
+    }
+
+    pub(super) fn checkpoint(&self) -> PathBuf {
+        self.path.join(Self::CHECKPOINT)
+    }
+
+    pub(super) fn candidates_file(&self) -> PathBuf {
+        self.path.join("candidates.jsonl")
+    }
+
+    pub(super) fn trials_file(&self) -> PathBuf {
+        self.path.join("trials.jsonl")
+    }
+
+    fn epochs_file(&self) -> PathBuf {
+        self.path.join("epochs.jsonl")
+    }
+
+    fn front(&self) -> PathBuf {
+        self.path.join("front")
+    }
+
+    pub(super) fn mailbox(&self) -> Mailbox {
+        Mailbox(self.path.join("slurm"))
+    }
+
+    /// Refuses to go on if the run's own data is not where it was.
+    pub(crate) fn check_data_is_there(&self, DataSettings { dataset, .. }: &DataSettings) -> Result<()> {
+        if Benchmark::find(dataset).is_none() && !Path::new(dataset).exists() {
+            let problem = format!("its data, {dataset}, is no longer there; give --dataset the new place");
+            return Err(Error::file(&self.path, problem));
+        }
+        Ok(())
+    }
+
     /// The settings that a later command on this run starts from, given the `dataset` that it names.
     pub fn inheritance(&self, dataset: Option<&str>) -> Result<Layer> {
         let mut layer = Layer::read(&self.config())?;
         let own = Settings::from_layers([layer.clone()])?;
-        let source = &own.data.dataset;
-        if dataset.is_none() && Benchmark::find(source).is_none() && !Path::new(source).exists() {
-            let problem = format!("its data, {source}, is no longer there; give --dataset the new place");
-            return Err(Error::file(&self.path, problem));
+        if dataset.is_none() {
+            self.check_data_is_there(&own.data)?;
         }
         if dataset.is_some_and(|other| DataSettings::new(other).resolved().dataset != own.data.dataset) {
             layer.remove("data", "official");
@@ -125,42 +135,40 @@ impl RunFolder {
         Settings::from_layers([Layer::read(&self.config())?])
     }
 
+    /// The run's data, its running time in seconds, and whether it is finished.
+    pub(crate) fn standing(&self) -> Result<(Fingerprint, f64, bool)> {
+        let State { data, seconds, closing, .. } = stored::read_json(&self.state())?;
+        Ok((data, seconds, closing.end.is_some()))
+    }
+
+    /// Shows each candidate so far to `visit`.
+    pub fn read_candidates(&self, mut visit: impl FnMut(Candidate)) -> Result<()> {
+        journal::scan(&self.candidates_file(), |candidate, _| visit(candidate)).map(drop)
+    }
+
+    /// The epochs of the model; or if there is none yet, those of its training so far.
+    pub fn history(&self) -> Result<Vec<Epoch>> {
+        let mut epochs = Vec::new();
+        journal::scan(&self.epochs_file(), |epoch, _| epochs.push(epoch))?;
+        Ok(if epochs.is_empty() { Checkpoint::history(&self.checkpoint(), None) } else { epochs })
+    }
+
     pub(super) fn write_config(&self, settings: &Settings) -> Result<()> {
         stored::write_text(&self.config(), &settings.to_toml())
     }
 
-    pub fn write_best(&self, best: &GenomeFile) -> Result<()> {
-        best.write(&self.best())
-    }
-
-    pub(super) fn append_candidates(&self, candidates: &[Candidate]) -> Result<()> {
-        self.append("candidates.jsonl", &json_lines(candidates))
-    }
-
-    pub(super) fn append_trials(&self, trials: impl Iterator<Item = Trial>) -> Result<()> {
-        self.append("trials.jsonl", &json_lines(trials))
-    }
-
-    fn append(&self, name: &str, lines: &str) -> Result<()> {
-        let path = self.path.join(name);
-        let append = || -> io::Result<()> {
-            let mut file = File::options().create(true).append(true).open(&path)?;
-            file.write_all(lines.as_bytes())?;
-            file.sync_data()
-        };
-        append().map_err(|cause| Error::unwritable(&path, cause))
+    /// Writes the best genome so far, unless the file still names the model of a search that is being extended.
+    pub(super) fn offer_best(&self, best: &GenomeFile) -> Result<()> {
+        if self.model().exists() { Ok(()) } else { best.write(&self.best()) }
     }
 
     /// Makes `front/` hold these candidates, each under its id, and none that was on it before.
     pub(super) fn write_front(&self, members: &[(usize, GenomeFile)]) -> Result<()> {
-        let folder = self.path.join("front");
+        let folder = self.front();
         let unwritable = |cause| Error::unwritable(&folder, cause);
         fs::create_dir_all(&folder).map_err(unwritable)?;
         for (id, file) in members {
-            let path = folder.join(format!("{id}.json"));
-            if !path.exists() {
-                file.write(&path)?;
-            }
+            stored::write_text(&folder.join(format!("{id}.json")), &file.to_text())?;
         }
         for entry in fs::read_dir(&folder).map_err(unwritable)?.flatten() {
             let id =
@@ -179,7 +187,22 @@ impl RunFolder {
             #[serde(flatten)]
             epoch: &'a Epoch,
         }
-        let lines = epochs.iter().map(|epoch| Line { version: Version::CURRENT, epoch });
-        stored::write_text(&self.path.join("epochs.jsonl"), &json_lines(lines))
+        let lines =
+            epochs.iter().map(|epoch| stored::to_json(&Line { version: Version::CURRENT, epoch }) + "\n");
+        stored::write_text(&self.epochs_file(), &lines.collect::<String>())
+    }
+
+    /// Removes what killed processes were writing.
+    pub(super) fn remove_partial_files(&self) {
+        let entries = [&self.path, &self.front()].map(fs::read_dir).into_iter().flatten().flatten().flatten();
+        for path in entries.map(|entry| entry.path()).filter(|path| stored::is_partial(path)) {
+            let _ = fs::remove_file(path);
+        }
+    }
+
+    /// Removes what only an unfinished run needs. What cannot be removed does no harm.
+    pub(super) fn remove_scaffolding(&self) {
+        let _ = (fs::remove_file(self.checkpoint()), fs::remove_dir_all(self.mailbox().0));
+        self.remove_partial_files();
     }
 }

@@ -1,10 +1,12 @@
 //! Fits a search to its budget. Settings that are `"auto"` get a value; with a time limit, others may be lowered.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::Run;
 use super::budget::{Budget, most_winner_work};
 use crate::Result;
+use crate::config::{Settings, TimeLimit};
+use crate::data::Dataset;
 use crate::evolution::smallest::smallest;
 use crate::evolution::{EvolutionSettings, Habitat, Population, Proposal, Strategy};
 use crate::genome::{Blueprint, Genome, Limit};
@@ -19,20 +21,47 @@ const MOST_FITNESS_EPOCHS: f64 = 30.0;
 /// Fewer images teach a candidate nothing, so only the clock may go below this.
 const FEWEST_FITNESS_IMAGES: f64 = 2000.0;
 
+/// The first generation of a search with these `settings` and no time limit.
+pub fn sample(mut settings: Settings, data: &Dataset) -> Result<Vec<Genome>> {
+    settings.budget.time = TimeLimit(None);
+    let proposals = Run::new(settings, data, None, Instant::now()).size_first_generation()?;
+    Ok(proposals.into_iter().map(|proposal| proposal.genome).collect())
+}
+
 impl Run<'_> {
-    /// Decides the size of the search, and draws its first generation.
-    pub fn first_generation(&mut self) -> Result<(Population, Vec<Proposal>)> {
-        let seeds = self.settings.evolution.start_from.iter().map(|seed| seed.genome(self.task()));
-        let seeds: Vec<_> = seeds.collect::<Result<_, _>>()?;
+    /// Decides the size of the search. Fails, before anything is written, if the space holds no network for the data.
+    pub fn size_search(&mut self) -> Result<()> {
+        // The size depends on the speed, which is measured on a network of about that size.
+        let rehearsal = self.clone().size_first_generation()?;
+        genomes(&rehearsal).try_for_each(|genome| self.check_memory(genome).map(drop))?;
+        let mut by_work: Vec<_> =
+            genomes(&rehearsal).map(|it| Ok((self.work(it)?, it))).collect::<Result<_>>()?;
+        by_work.sort_by(|left, right| left.0.total_cmp(&right.0));
+        self.measure_speed(by_work[by_work.len() / 2].1)?;
+        let proposals = self.size_first_generation()?;
+        let trainings = proposals.len() as f64 + self.closing_trainings();
+        self.check_steps_fit(2.0 * trainings, self.mean_work(genomes(&proposals))?)
+    }
+
+    fn seeds(&self) -> Result<Vec<Genome>> {
+        self.settings.evolution.start_from.iter().map(|seed| Ok(seed.genome(self.task())?)).collect()
+    }
+
+    /// The population of a search that is sized, before its first generation.
+    pub(super) fn first_population<'p>(&self) -> Result<Population<'p>> {
+        self.population(self.settings.evolution.clone(), self.narrowing(), self.seeds()?)
+    }
+
+    fn size_first_generation(&mut self) -> Result<Vec<Proposal>> {
+        let seeds = self.seeds()?;
         if self.budget.deadline.is_some() {
             let most = (self.budget.candidates() as usize / 2).max(seeds.len()).max(2);
             self.settings.decide(|it| it.evolution.population = it.evolution.population.min(most));
         }
         self.size_networks(&seeds)?;
-        let mut population = self.population(self.settings.evolution.clone(), self.narrowing(), seeds)?;
-        let proposals = population.propose()?;
+        let proposals = self.first_population()?.propose()?;
         self.size_fitness(self.mean_work(genomes(&proposals))?);
-        Ok((population, proposals))
+        Ok(proposals)
     }
 
     /// How many times lower the limits on parameters and MACs are for candidates than for the winner.
@@ -47,12 +76,12 @@ impl Run<'_> {
         Habitat::new(space, self.task(), self.batch_size())
     }
 
-    fn population(
+    fn population<'p>(
         &self,
         settings: EvolutionSettings,
         narrowing: f64,
         seeds: Vec<Genome>,
-    ) -> Result<Population> {
+    ) -> Result<Population<'p>> {
         // Not the stream that training draws from.
         Ok(Population::new(
             self.habitat(narrowing),
@@ -194,7 +223,7 @@ impl Run<'_> {
     /// What scoring a candidate amounts to, in images of training.
     pub(super) fn candidate_images(&self) -> f64 {
         let recipe = self.settings.fitness_recipe(1.0);
-        self.images(&recipe.length, self.data.train.len())
+        recipe.images(self.data.train.len())
             + SCORING_WORK * recipe.most_validation.min(self.data.validation.len()) as f64
     }
 
@@ -209,7 +238,7 @@ impl Run<'_> {
         let share = self.budget.work_alone(self.budget.winner_share());
         let training = match (&self.settings.training.epochs.0, self.budget.deadline) {
             (_, Some(_)) => share,
-            (Some(length), None) => self.images(length, examples) * widened,
+            (Some(length), None) => self.settings.recipe(length.clone()).images(examples) * widened,
             (None, None) => share.min(most_winner_work(examples, widened)),
         };
         self.seconds_alone(
@@ -219,14 +248,15 @@ impl Run<'_> {
 
     /// With too few trainings to give each thread its own.
     fn seconds_alone(&self, work: f64) -> f64 {
-        work / Budget::efficiency_alone() / self.budget.speed
+        work / self.budget.efficiency_alone() / self.budget.speed
     }
 
-    /// How long a search will take whose candidates take `work` for each image.
-    pub(super) fn estimate(&self, work: f64) -> Duration {
+    /// How long a search will take after so many `scored` candidates, if each takes `work` for each image.
+    pub(super) fn estimate(&self, work: f64, scored: usize) -> Duration {
         self.budget.time_left().unwrap_or_else(|| {
-            let candidates = (self.planned_generations(work) * self.settings.evolution.population) as f64;
-            let search = candidates * self.candidate_images() * work / self.budget.speed;
+            let candidates =
+                (self.planned_generations(work) * self.settings.evolution.population).saturating_sub(scored);
+            let search = candidates as f64 * self.candidate_images() * work / self.budget.speed;
             Duration::try_from_secs_f64(search + self.playoff_seconds(work) + self.winner_seconds(work))
                 .unwrap_or(Duration::MAX)
         })

@@ -4,33 +4,33 @@ use rand::prelude::*;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
 use super::Recipe;
-use crate::data::{Augmentation, Dataset, ImageShape};
-use crate::kernels::{Pass, Targets};
+use crate::data::{Augmentation, Batch, Dataset, Examples};
+use crate::kernels::Targets;
+use crate::network::Lesson;
 
 pub(super) struct Batches<'a> {
-    examples: Vec<(&'a [u8], u32)>,
+    pools: [&'a Examples; 2],
+    examples: Vec<u32>,
     pub batch_size: usize,
     class_weights: Option<Vec<f32>>,
     smoothing: f32,
     augmentation: Augmentation,
-    shape: ImageShape,
-    /// The pixels of a batch, once augmented.
-    augmented: Vec<u8>,
 }
 
 impl<'a> Batches<'a> {
     pub fn new(data: &'a Dataset, recipe: &Recipe) -> Self {
-        let splits = [Some(&data.train), recipe.includes_validation.then_some(&data.validation)];
-        let examples: Vec<_> =
-            splits.into_iter().flatten().flat_map(|split| split.up_to(recipe.most_examples)).collect();
+        let more =
+            data.validation.indices_up_to(if recipe.includes_validation { recipe.most_examples } else { 0 });
+        let indices =
+            data.train.indices_up_to(recipe.most_examples).chain(more.map(|index| data.train.len() + index));
+        let examples: Vec<_> = indices.map(|index| index as u32).collect();
         Self {
+            pools: [&data.train, &data.validation],
             batch_size: recipe.batch_size.min(examples.len()),
             examples,
             class_weights: data.class_weights(),
             smoothing: recipe.label_smoothing as f32,
             augmentation: recipe.augmentation.clone(),
-            shape: data.shape(),
-            augmented: Vec::new(),
         }
     }
 
@@ -49,22 +49,17 @@ impl<'a> Batches<'a> {
     }
 
     /// Lends one batch to `body`.
-    pub fn with<R>(&mut self, batch: usize, momentum: f32, seed: u32, body: impl FnOnce(Pass) -> R) -> R {
-        let examples = self.examples[batch * self.batch_size..].iter().take(self.batch_size);
-        let (mut images, labels): (Vec<_>, Vec<_>) = examples.copied().unzip();
-        if !self.augmentation.is_none() {
-            let (values, mut rng) = (self.shape.values(), Xoshiro256PlusPlus::seed_from_u64(seed.into()));
-            self.augmented.resize(images.len() * values, 0);
-            for (image, changed) in images.iter_mut().zip(self.augmented.chunks_exact_mut(values)) {
-                self.augmentation.apply(self.shape, image, changed, &mut rng);
-                *image = changed;
-            }
-        }
+    pub fn with<R>(&self, batch: usize, momentum: f32, seed: u32, body: impl FnOnce(Lesson) -> R) -> R {
+        let picks = self.examples.chunks(self.batch_size).nth(batch).expect("a batch of the epoch");
+        let (shape, mut rng) = (self.pools[0].shape(), Xoshiro256PlusPlus::seed_from_u64(seed.into()));
+        let changed = if self.augmentation.is_none() { 0 } else { picks.len() };
+        let changes: Vec<_> = (0..changed).map(|_| self.augmentation.draw(shape, &mut rng)).collect();
+        let batch = Batch { pools: self.pools, picks, changes: &changes };
         let targets = Targets {
-            labels: &labels,
+            labels: &batch.labels(),
             class_weights: self.class_weights.as_deref(),
             smoothing: self.smoothing,
         };
-        body(Pass { images: &images, targets, momentum, seed })
+        body(Lesson { batch, targets, momentum, seed })
     }
 }

@@ -1,5 +1,6 @@
 //! How well a network classifies some examples.
 
+use crate::Result;
 use crate::data::Examples;
 use crate::network::{Engine, Network};
 
@@ -19,7 +20,7 @@ pub struct Scores {
 }
 
 impl Scores {
-    pub fn new(network: &Network, engine: Engine, examples: &Examples) -> Self {
+    pub fn new(network: &Network, engine: Engine, examples: &Examples) -> Result<Self> {
         Self::of(network, engine, examples.up_to(usize::MAX))
     }
 
@@ -28,11 +29,11 @@ impl Scores {
         network: &Network,
         engine: Engine,
         examples: impl Iterator<Item = (&'a [u8], u32)>,
-    ) -> Self {
+    ) -> Result<Self> {
         let (classes, (images, labels)): (_, (Vec<_>, Vec<_>)) = (network.classes(), examples.unzip());
         let (mut predictions, mut losses, mut soft_errors) = (Vec::new(), Vec::new(), Vec::new());
         for images in images.chunks(LOGITS_AT_ONCE / classes) {
-            for logits in network.logits(engine, images).chunks(classes) {
+            for logits in network.logits(engine, images)?.chunks(classes) {
                 let best = (1..classes)
                     .fold(0, |best, class| if logits[class] > logits[best] { class } else { best });
                 let total: f32 = logits.iter().map(|logit| (logit - logits[best]).exp()).sum();
@@ -43,7 +44,7 @@ impl Scores {
                 predictions.push(best as u32);
             }
         }
-        Self { classes, labels, predictions, losses, soft_errors }
+        Ok(Self { classes, labels, predictions, losses, soft_errors })
     }
 
     pub fn examples(&self) -> usize {
@@ -58,6 +59,20 @@ impl Scores {
     /// The share of examples that are misclassified.
     pub fn error(&self) -> f64 {
         self.weighted_mistakes(false).iter().sum::<f64>() / self.labels.len() as f64
+    }
+
+    /// Wilson's 95% interval of the error.
+    pub fn error_interval(&self) -> [f64; 2] {
+        const Z: f64 = 1.959_964;
+        let (error, count) = (self.error(), self.labels.len() as f64);
+        let spread = Z * (error * (1.0 - error) / count + (Z / count / 2.0).powi(2)).sqrt();
+        [-spread, spread]
+            .map(|side| ((error + Z * Z / count / 2.0 + side) / (1.0 + Z * Z / count)).clamp(0.0, 1.0))
+    }
+
+    /// For each example its label, the predicted class, and its loss.
+    pub fn verdicts(&self) -> impl Iterator<Item = (u32, u32, f32)> {
+        (0..self.labels.len()).map(|at| (self.labels[at], self.predictions[at], self.losses[at]))
     }
 
     /// The mean error of the classes that have examples.

@@ -1,6 +1,6 @@
 //! How many steps a training takes, and where each stands in its schedule.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
@@ -27,13 +27,18 @@ impl Length {
 }
 
 /// Ends each stage at its share of the time, so that the schedule runs its whole course whatever the speed.
+#[derive(Clone, Serialize, Deserialize)]
 struct Clock {
-    started: Instant,
-    deadline: Instant,
+    seconds: f64,
+    /// Up to the last reading, and in earlier processes too.
+    elapsed: f64,
+    #[serde(skip, default = "Instant::now")]
+    read_at: Instant,
     /// What follows the last step, counted in steps.
     afterwards: f64,
 }
 
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Pace {
     /// The most steps of each stage. Without stages, there is one and the schedule moves with every step.
     most: Vec<usize>,
@@ -44,10 +49,10 @@ pub(super) struct Pace {
 }
 
 impl Pace {
-    /// With a `deadline`, `length` is only a limit, and the time of `afterwards` steps is left over.
-    pub fn new(length: &Length, per_epoch: usize, deadline: Option<Instant>, afterwards: f64) -> Self {
+    /// With a `time`, `length` is only a limit, and the time of `afterwards` steps is left over.
+    pub fn new(length: &Length, per_epoch: usize, time: Option<Duration>, afterwards: f64) -> Self {
         let total = length.steps(per_epoch);
-        let most = match (length, deadline) {
+        let most = match (length, time) {
             (Length::Stages { steps }, _) => steps.clone(),
             (_, Some(_)) => (0..STAGES)
                 .map(|stage| ((stage + 1) * total).div_ceil(STAGES) - (stage * total).div_ceil(STAGES))
@@ -55,8 +60,13 @@ impl Pace {
             (_, None) => vec![total],
         };
         Self {
-            is_staged: deadline.is_some() || matches!(length, Length::Stages { .. }),
-            clock: deadline.map(|deadline| Clock { started: Instant::now(), deadline, afterwards }),
+            is_staged: time.is_some() || matches!(length, Length::Stages { .. }),
+            clock: time.map(|time| Clock {
+                seconds: time.as_secs_f64(),
+                elapsed: 0.0,
+                read_at: Instant::now(),
+                afterwards,
+            }),
             taken: vec![0; most.len()],
             most,
             stage: 0,
@@ -65,6 +75,10 @@ impl Pace {
 
     /// Grants another step, as so many of so many in the schedule. There is always a first.
     pub fn next_step(&mut self) -> Option<(usize, usize)> {
+        if let Some(Clock { elapsed, read_at, .. }) = &mut self.clock {
+            let before = std::mem::replace(read_at, Instant::now());
+            *elapsed += (*read_at - before).as_secs_f64();
+        }
         while self.taken.get(self.stage)? == &self.most[self.stage] || self.is_out_of_time() {
             self.stage += 1;
         }
@@ -75,14 +89,20 @@ impl Pace {
         })
     }
 
+    /// The steps that have been granted.
+    pub fn steps(&self) -> usize {
+        self.taken.iter().sum()
+    }
+
     fn is_out_of_time(&self) -> bool {
-        let steps: usize = self.taken.iter().sum();
-        self.clock.as_ref().filter(|_| steps > 0).is_some_and(|Clock { started, deadline, afterwards }| {
-            let elapsed = started.elapsed().as_secs_f64();
-            let step = elapsed / steps as f64;
-            let span = deadline.saturating_duration_since(*started).as_secs_f64() - afterwards * step;
-            elapsed + step / 2.0 >= span * (self.stage + 1) as f64 / self.most.len() as f64
-        })
+        let steps = self.steps();
+        self.clock.as_ref().filter(|_| steps > 0).is_some_and(
+            |Clock { seconds, elapsed, afterwards, .. }| {
+                let step = elapsed / steps as f64;
+                let span = seconds - afterwards * step;
+                elapsed + step / 2.0 >= span * (self.stage + 1) as f64 / self.most.len() as f64
+            },
+        )
     }
 
     /// The length that repeats this training, if the clock had a say in it.

@@ -50,7 +50,7 @@ fn wrong_usage_exits_with_2_and_starts_no_run() {
         1,
         &["old/best.json", "cannot be read"],
     );
-    folder.assert_fails("compare .", 1, &[". is not a run"]);
+    folder.assert_fails("compare .", 1, &[".: is not a run"]);
     let vast = "--config paper --population 20 --set space.dense.neurons=65536 --image-size 256";
     folder.draw_lines("lines", 20, 0);
     folder.assert_fails(

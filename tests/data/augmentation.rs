@@ -15,7 +15,7 @@ fn outcomes(transforms: &str, image: &RgbImage) -> BTreeSet<Vec<u8>> {
         (transforms.parse::<Augmentation>().unwrap(), &mut Xoshiro256PlusPlus::seed_from_u64(0));
     let draw = |_| {
         let mut changed = vec![0; shape.values()];
-        augmentation.apply(shape, image, &mut changed, rng);
+        augmentation.draw(shape, rng).apply(shape, image, &mut changed);
         changed
     };
     (0..300).map(draw).collect()

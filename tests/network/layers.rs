@@ -4,30 +4,86 @@ use std::collections::BTreeMap;
 
 use burn::module::Module;
 use evocnn::config::{Layer, Settings};
+use evocnn::data::{Augmentation, Batch, Examples, ImageShape};
 use evocnn::evolution::Habitat;
 use evocnn::evolution::initialization::random_genome;
 use evocnn::genome::{Genome, Task};
-use evocnn::kernels::{Pass, Targets};
-use evocnn::network::{Engine, Network};
+use evocnn::kernels::{Pass, Rule, Targets, Update};
+use evocnn::network::{Engine, Lesson, Network};
+use evocnn::training::optimizer::Method;
 use rand::RngExt;
 use serde::Deserialize;
 
-use crate::{distance, engines, genome, is_bf16, network, random, wave};
+use crate::{PLAIN, distance, engines, genome, is_bf16, network, random, settings, wave};
 
 /// What one batch gives. The logits are under the running statistics that the batch left.
 #[derive(Deserialize)]
-struct Results {
-    loss: f32,
-    gradient: Vec<f32>,
-    logits: Vec<f32>,
+pub struct Results {
+    pub loss: f32,
+    pub gradient: Vec<f32>,
+    pub logits: Vec<f32>,
 }
 
-fn run(mut network: Network, engine: Engine, pixels: &[u8], targets: Targets) -> Results {
-    let images: Vec<&[u8]> = pixels.chunks(pixels.len() / targets.labels.len()).collect();
-    let mut learner = network.learner(engine, images.len() + 3);
-    let (loss, _) = network.loss(&mut learner, Pass { images: &images, targets, momentum: 0.1, seed: 7 });
-    let gradient = network.weights.flatten_gradients(&loss.backward());
-    Results { loss: loss.into_scalar(), gradient, logits: network.logits(engine, &images) }
+fn examples(task: Task, pixels: &[u8], labels: &[u32]) -> Examples {
+    let [channels, height, width] = task.input.into();
+    Examples::new(ImageShape { channels, height, width }, pixels.to_vec(), labels.to_vec())
+}
+
+pub fn run(mut network: Network, engine: Engine, task: Task, pixels: &[u8], targets: Targets) -> Results {
+    let (images, momentum, seed) = (Vec::from_iter(pixels.chunks(task.input.values())), 0.1, 7);
+    let (pool, picks) = (examples(task, pixels, targets.labels), Vec::from_iter(0..images.len() as u32));
+    let lesson =
+        Lesson { batch: Batch { pools: [&pool; 2], picks: &picks, changes: &[] }, targets, momentum, seed };
+    let mut stepper = network.clone().into_stepper(engine, images.len() + 3, Vec::new()).unwrap();
+    stepper.step(lesson, Update::still(Rule::Momentum { momentum: 0.0, nesterov: false }, 1)).unwrap();
+    let gradient: Vec<f32> =
+        stepper.moments().unwrap().iter().step_by(2).flat_map(|it| it.to_vec()).collect();
+    if let Engine::Kernels(cpu) = engine {
+        let mut learner = network.learner(cpu, images.len() + 3);
+        let (loss, _) = network.loss(&mut learner, Pass { images: &images, targets, momentum, seed });
+        assert!(
+            distance(&network.weights.flatten_gradients(&loss.backward()), &gradient) < 1e-5,
+            "through autodiff"
+        );
+    }
+    let loss = stepper.take_loss().unwrap().sum as f32 / images.len() as f32;
+    Results { loss, gradient, logits: stepper.network().unwrap().logits(engine, &images).unwrap() }
+}
+
+#[test]
+fn every_engine_takes_the_same_augmented_steps_with_every_optimiser() {
+    let (task, rng) = (Task { input: [3, 9, 9].into(), classes: 4 }, &mut random(0));
+    let pixels: Vec<u8> = (0..21 * task.input.values()).map(|_| rng.random()).collect();
+    let labels: Vec<u32> = (0..21).map(|index| index % 4).collect();
+    let (first, second) = pixels.split_at(11 * task.input.values());
+    let pools = [examples(task, first, &labels[..11]), examples(task, second, &labels[11..])];
+    let augmentation: Augmentation = "shift,mirror,flip,turn,tilt,zoom,light".parse().unwrap();
+    let changes: Vec<_> = (0..8).map(|_| augmentation.draw(pools[0].shape(), rng)).collect();
+    let start = network(&genome("c5k3-mp2-fc7", task), task, &[]);
+    for name in ["sgd", "momentum", "nesterov", "adagrad", "rmsprop", "rmsprop-nesterov", "adam", "adamw"] {
+        let chosen = settings(&[&format!("optimizer.name={name}"), "optimizer.weight_decay=0.1"]);
+        let moved = |engine: Engine| {
+            let Method::Stochastic(mut optimizer) = chosen.optimizer.method() else { unreachable!() };
+            let mut stepper = start.clone().into_stepper(engine, 8, Vec::new()).unwrap();
+            for picks in Vec::from_iter((0..21).map(|index| index * 8 % 21)).chunks(8) {
+                let batch = Batch { pools: pools.each_ref(), picks, changes: &changes[..picks.len()] };
+                let targets = Targets { labels: &batch.labels(), class_weights: None, smoothing: 0.1 };
+                stepper
+                    .step(Lesson { batch, targets, momentum: 0.1, seed: 1 }, optimizer.next_update(1.0))
+                    .unwrap();
+                // As after a checkpoint.
+                let moments = stepper.moments().unwrap().iter().map(|moment| moment.to_vec()).collect();
+                stepper = stepper.network().unwrap().into_stepper(engine, 8, moments).unwrap();
+            }
+            let weights = stepper.network().unwrap().weights.flatten();
+            Vec::from_iter(weights.iter().zip(start.weights.flatten()).map(|(now, before)| now - before))
+        };
+        let expected = moved(PLAIN);
+        for engine in engines().into_iter().filter(|engine| !is_bf16(*engine)) {
+            let off = distance(&moved(engine), &expected);
+            assert!(off < 2e-3, "{name}, {engine}: {off}");
+        }
+    }
 }
 
 #[test]
@@ -41,7 +97,7 @@ fn fixed_cases_agree_with_pytorch() {
         let mut network = network(&genome(&arch, task), task, &[]);
         network.weights.assign(&wave(expected.gradient.len(), 0.37).map(|it| it as f32).collect::<Vec<_>>());
         for engine in engines().into_iter().filter(|engine| !is_bf16(*engine)) {
-            let found = run(network.clone(), engine, &pixels, targets);
+            let found = run(network.clone(), engine, task, &pixels, targets);
             assert!((found.loss - expected.loss).abs() < 1e-4, "{arch}, {engine}: loss {}", found.loss);
             assert!(distance(&found.gradient, &expected.gradient) < 2e-4, "{arch}, {engine}: gradient");
             assert!(distance(&found.logits, &expected.logits) < 1e-4, "{arch}, {engine}: logits");
@@ -50,7 +106,7 @@ fn fixed_cases_agree_with_pytorch() {
 }
 
 /// Small networks with every kind of layer, on odd inputs.
-fn random_networks(count: u64) -> impl Iterator<Item = (Genome, Task)> {
+pub fn random_networks(count: u64) -> impl Iterator<Item = (Genome, Task)> {
     let small = [
         "space.max_macs=40k",
         "space.weight_std={min=0.2,max=0.5}",
@@ -88,9 +144,9 @@ fn random_networks_agree_with_burns_plain_operations_at_every_level() {
         let labels: Vec<u32> = (0..images).map(|_| rng.random_range(0..task.classes as u32)).collect();
         let weights: Vec<f32> = (0..task.classes).map(|_| rng.random_range(0.5..2.0)).collect();
         let targets = Targets { labels: &labels, class_weights: Some(&weights), smoothing: 0.1 };
-        let expected = run(network.clone(), Engine::Plain, &pixels, targets);
+        let expected = run(network.clone(), PLAIN, task, &pixels, targets);
         for engine in engines().into_iter().skip(1) {
-            let found = run(network.clone(), engine, &pixels, targets);
+            let found = run(network.clone(), engine, task, &pixels, targets);
             let tolerance = if is_bf16(engine) { 0.05 } else { 1e-4 };
             assert!(distance(&[found.loss], &[expected.loss]) < tolerance, "{arch}, {engine}: loss");
             assert!(distance(&found.logits, &expected.logits) < tolerance, "{arch}, {engine}: logits");

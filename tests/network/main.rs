@@ -1,6 +1,8 @@
 //! Networks and their training, against Burn's plain operations, PyTorch and formulas.
 //! `scripts/make_fixtures.py` writes the numbers from PyTorch.
 
+#[cfg(feature = "gpu")]
+mod gpu;
 mod initializers;
 mod layers;
 mod optimizers;
@@ -10,7 +12,7 @@ use evocnn::config::{Layer, Settings};
 use evocnn::data::Normalization;
 use evocnn::genome::{Blueprint, Genome, Task};
 use evocnn::kernels::Cpu;
-use evocnn::network::{Engine, Network};
+use evocnn::network::{Backend, Engine, Network};
 use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 
@@ -33,9 +35,16 @@ fn network(genome: &Genome, task: Task, assignments: &[&str]) -> Network {
     Network::new(genome, &blueprint, &normalization, &init, &mut random(0))
 }
 
-/// Burn's plain operations, and our kernels at each level and precision that this machine has.
+const PLAIN: Engine = Engine::Plain(Backend::Flex);
+
+/// Burn's plain operations, our kernels at each level and precision that this machine has, and each other device.
 fn engines() -> Vec<Engine> {
-    [Engine::Plain].into_iter().chain(Cpu::available().into_iter().map(Engine::Kernels)).collect()
+    let others = [("gpu", cfg!(feature = "gpu")), ("ndarray", cfg!(feature = "ndarray"))];
+    let others = others
+        .iter()
+        .filter(|it| it.1)
+        .map(|it| settings(&[&format!("compute.device={}", it.0)]).compute.engine().unwrap());
+    [PLAIN].into_iter().chain(Cpu::available().into_iter().map(Engine::Kernels)).chain(others).collect()
 }
 
 fn is_bf16(engine: Engine) -> bool {

@@ -3,23 +3,15 @@
 use std::collections::BTreeMap;
 
 use burn::Tensor;
-use burn::module::{Module, Param};
-use burn::optim::GradientsParams;
 use burn::tensor::{Device, TensorData};
 use evocnn::kernels::Update;
-use evocnn::network::{Engine, burn_optimizer};
+use evocnn::network::{Backend, Engine, updated};
 use evocnn::training::Schedule;
 use evocnn::training::optimizer::{
     ConjugateGradient, Descent, Formula, GradientDescent, Method, Newton, Objective, Point, Stochastic,
 };
 
-use crate::{distance, engines, settings, wave};
-
-#[derive(Module, Debug)]
-struct Pair {
-    matrix: Param<Tensor<2>>,
-    bias: Param<Tensor<1>>,
-}
+use crate::{PLAIN, distance, engines, settings, wave};
 
 fn start() -> Vec<f32> {
     wave(4, 0.37).chain(wave(2, 0.11)).map(|value| value as f32).collect()
@@ -37,36 +29,34 @@ fn stochastic(name: &str) -> Stochastic {
 /// The weights after each of 20 steps down the fixtures' loss.
 fn trajectory(mut optimizer: Stochastic, engine: Engine) -> Vec<Vec<f32>> {
     let updates = [(); 20].map(|()| optimizer.next_update(1.0));
-    let Engine::Kernels(cpu) = engine else { return trajectory_on_burn(updates) };
     let (mut weights, mut moments) = (start(), [[0.0; 6]; 2]);
     let step = |update: Update| {
         for (range, target, update) in [(0..4, 0.5, update), (4..6, 0.3, update.without_decay())] {
             let gradient =
                 Vec::from_iter(weights[range.clone()].iter().map(|it| 4.0 * it * (it * it - target)));
             let moments = moments.each_mut().map(|moment| &mut moment[range.clone()]);
-            cpu.update(update, &mut weights[range], &gradient, moments);
+            match engine {
+                Engine::Kernels(cpu) => cpu.update(update, &mut weights[range], &gradient, moments),
+                _ => update_on_burn(update, &mut weights[range], &gradient, moments),
+            }
         }
         weights.clone()
     };
     updates.map(step).to_vec()
 }
 
-fn trajectory_on_burn(updates: [Update; 20]) -> Vec<Vec<f32>> {
-    let (device, values) = (Device::flex().autodiff(), start());
-    let mut pair = Pair {
-        matrix: Param::from_tensor(Tensor::from_data(TensorData::new(values[..4].to_vec(), [2, 2]), &device)),
-        bias: Param::from_tensor(Tensor::from_data(TensorData::new(values[4..].to_vec(), [2]), &device)),
-    };
-    let (mut optimizer, mut steps) = (burn_optimizer(updates[0]), Vec::new());
-    for update in updates {
-        let loss = (pair.matrix.val().square() - 0.5).square().sum()
-            + (pair.bias.val().square() - 0.3).square().sum();
-        let gradients = GradientsParams::from_grads(loss.backward(), &pair);
-        pair = optimizer.step(f64::from(update.learning_rate), pair, gradients);
-        let parts = [pair.matrix.val().into_data(), pair.bias.val().into_data()];
-        steps.push(parts.iter().flat_map(|part| part.iter::<f32>()).collect());
+/// `layers.rs` holds the other engines to these.
+fn has_own_update(engine: &Engine) -> bool {
+    matches!(engine, Engine::Kernels(_) | Engine::Plain(Backend::Flex))
+}
+
+fn update_on_burn(update: Update, weights: &mut [f32], gradient: &[f32], [first, second]: [&mut [f32]; 2]) {
+    let tensor = |values: &[f32]| Tensor::from_data(TensorData::from(values), &Device::flex());
+    let (moved, [one, two]) =
+        updated(update, tensor(weights), tensor(gradient), [tensor(first), tensor(second)]);
+    for (values, tensor) in [(weights, moved), (first, one), (second, two)] {
+        values.copy_from_slice(&Vec::from_iter(tensor.into_data().iter::<f32>()));
     }
-    steps
 }
 
 fn assert_follows(found: &[Vec<f32>], expected: &[Vec<f32>], label: &str) {
@@ -81,7 +71,7 @@ fn each_optimiser_follows_pytorch_for_twenty_steps() {
     let cases: BTreeMap<String, Vec<Vec<f32>>> =
         serde_json::from_str(include_str!("../fixtures/optimizers.json")).unwrap();
     for (name, expected) in cases {
-        for engine in engines() {
+        for engine in engines().into_iter().filter(has_own_update) {
             assert_follows(&trajectory(stochastic(&name), engine), &expected, &format!("{name}, {engine}"));
         }
     }
@@ -102,7 +92,7 @@ fn rmsprop_nesterov_follows_the_books_algorithm() {
         }
         expected.push((0..6).map(|at| weights[at] + 0.9 * velocity[at]).collect());
     }
-    for engine in engines() {
+    for engine in engines().into_iter().filter(has_own_update) {
         assert_follows(&trajectory(stochastic("rmsprop-nesterov"), engine), &expected, &engine.to_string());
     }
 }
@@ -112,7 +102,7 @@ fn adam_sgd_is_adam_until_the_validation_loss_stalls_and_then_momentum() {
     for (losses, same_as) in [([1.0, 1.1, 0.9, 1.0], "adam"), ([1.0, 0.9, 0.95, 0.9], "momentum")] {
         let mut optimizer = stochastic("adam-sgd");
         losses.into_iter().for_each(|loss| optimizer.observe_validation(loss));
-        assert_eq!(trajectory(optimizer, Engine::Plain), trajectory(stochastic(same_as), Engine::Plain));
+        assert_eq!(trajectory(optimizer, PLAIN), trajectory(stochastic(same_as), PLAIN));
     }
 }
 

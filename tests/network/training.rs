@@ -1,14 +1,14 @@
 //! The training loop on real digits.
 
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use evocnn::config::Settings;
 use evocnn::data::{DataSettings, Dataset, Examples};
-use evocnn::network::{Model, task_of};
-use evocnn::search::{Run, RunFolder};
+use evocnn::network::task_of;
 use evocnn::training::optimizer::OptimizerName;
-use evocnn::training::{Length, Recipe, Scores, Trained, train};
+use evocnn::training::{Checkpoint, Length, Progress, Recipe, Scores, Trained, train};
+use evocnn::{Design, Runner};
 use strum::VariantNames;
 
 use crate::{genome, settings};
@@ -24,15 +24,59 @@ static DIGITS: LazyLock<Dataset> = LazyLock::new(|| {
 });
 
 fn trained(arch: &str, settings: Settings) -> Trained {
-    trained_until(arch, settings, None)
+    trained_within(arch, settings, None)
 }
 
-fn trained_until(arch: &str, mut settings: Settings, deadline: Option<Instant>) -> Trained {
+fn trained_within(arch: &str, settings: Settings, time: Option<Duration>) -> Trained {
+    train_with(arch, settings, time, None, &mut |_| ())
+}
+
+fn train_with(
+    arch: &str,
+    mut settings: Settings,
+    time: Option<Duration>,
+    checkpoint: Option<Checkpoint>,
+    report: &mut dyn FnMut(Progress),
+) -> Trained {
     settings.seed = Some(1);
-    let (engine, genome) = (settings.resolve().unwrap(), genome(arch, task_of(DIGITS.shape(), 10)));
+    settings.resolve().unwrap();
+    let (engine, genome) = (settings.compute.engine().unwrap(), genome(arch, task_of(DIGITS.shape(), 10)));
     let recipe = settings.recipe(settings.training.epochs.0.clone().unwrap_or(Length::Epochs(30.0)));
-    train(&genome, &DIGITS, &Recipe { validates_each_epoch: false, deadline, ..recipe }, engine, &mut |_| ())
-        .unwrap()
+    train(
+        &genome,
+        &DIGITS,
+        &Recipe { validates_each_epoch: false, time, ..recipe },
+        engine,
+        checkpoint,
+        report,
+    )
+    .unwrap()
+}
+
+#[test]
+fn every_optimiser_goes_on_from_a_checkpoint_as_if_it_had_never_stopped() {
+    let resume = |name: &str| {
+        let (folder, name) = (tempfile::tempdir().unwrap(), format!("optimizer.name={name}"));
+        let (path, chosen) =
+            (folder.path().join("it"), settings(&[&name, "training.epochs=4", "training.augment=shift"]));
+        let (arch, checkpoint) =
+            ("c3k5s2-do0.1-mp2-fc8", Some(Checkpoint { path: &path, includes_end: false }));
+        // A checkpoint is due once a second has passed.
+        let whole = train_with(arch, chosen.clone(), None, checkpoint, &mut |progress| {
+            if matches!(progress, Progress::Epoch(epoch, _) if epoch.epoch == 2) {
+                std::thread::sleep(Duration::from_secs(1));
+            }
+        });
+        let mut epochs = 0;
+        let resumed = train_with(arch, chosen, None, checkpoint, &mut |it| {
+            epochs += usize::from(matches!(it, Progress::Epoch(..)))
+        });
+        assert!((1..4).contains(&epochs) && resumed.history == whole.history, "{name}");
+        assert!(resumed.network.weights.flatten() == whole.network.weights.flatten(), "{name}");
+    };
+    std::thread::scope(|scope| {
+        OptimizerName::VARIANTS.iter().for_each(|name| drop(scope.spawn(|| resume(name))))
+    });
 }
 
 #[test]
@@ -49,11 +93,7 @@ fn what_the_clock_decided_repeats_a_training_even_one_that_began_too_late() {
             "training.epochs=1000000",
             "training.augment=shift,tilt",
         ]);
-        let timed = trained_until(
-            SMALL_CNN,
-            chosen.clone(),
-            Some(Instant::now() + Duration::from_millis(milliseconds)),
-        );
+        let timed = trained_within(SMALL_CNN, chosen.clone(), Some(Duration::from_millis(milliseconds)));
         chosen.training.epochs = timed.paced.unwrap().into();
         let repeated = trained(SMALL_CNN, chosen);
         assert!(!timed.history.is_empty() && timed.history == repeated.history);
@@ -63,8 +103,8 @@ fn what_the_clock_decided_repeats_a_training_even_one_that_began_too_late() {
 
 #[test]
 fn a_distant_deadline_adds_no_epoch() {
-    let deadline = Instant::now() + Duration::from_secs(1_000_000);
-    assert_eq!(trained_until(SMALL_CNN, settings(&["training.epochs=2"]), Some(deadline)).images_seen, 4000);
+    let time = Duration::from_secs(1_000_000);
+    assert_eq!(trained_within(SMALL_CNN, settings(&["training.epochs=2"]), Some(time)).images_seen, 4000);
 }
 
 #[test]
@@ -93,14 +133,17 @@ fn a_training_that_diverges_says_so() {
 
 #[test]
 fn a_saved_model_scores_exactly_as_before() {
-    let (folder, mut settings) = (tempfile::tempdir().unwrap(), settings(&["training.epochs=1"]));
-    let genome = genome("c4k3s2-sc6k3+1-mp2-tc5k2-do0.1-gap-fc9", task_of(DIGITS.shape(), 10));
-    let (engine, run) = (settings.resolve().unwrap(), RunFolder::create(folder.path(), &settings).unwrap());
-    let summary = Run::new(settings, &DIGITS, engine, Instant::now()).train(&genome, &run, &|_| ()).unwrap();
-    let model = Model::load(&run.model()).unwrap();
-    assert_eq!(
-        Some(Scores::new(&model.network, engine, &DIGITS.validation).loss()),
-        summary.history[0].validation_loss
+    let (folder, arch) = (tempfile::tempdir().unwrap(), "c4k3s2-sc6k3+1-mp2-tc5k2-do0.1-gap-fc9");
+    let (chosen, design) = (
+        settings(&["training.epochs=1", "data.dataset=mnist-basic"]),
+        Design::Architecture(arch.parse().unwrap()),
     );
-    assert_eq!((model.info.genome, &model.info.classes), (genome, &DIGITS.classes));
+    let outcome = Runner::new().out(folder.path()).train(chosen, &design).unwrap();
+    let (model, engine) = (outcome.model().unwrap(), outcome.settings.compute.engine().unwrap());
+    let loss = Scores::new(&model.network, engine, &DIGITS.validation).unwrap().loss();
+    assert_eq!(Some(loss), outcome.history[0].validation_loss);
+    assert_eq!(
+        (model.info.genome, &model.info.classes),
+        (genome(arch, task_of(DIGITS.shape(), 10)), &DIGITS.classes)
+    );
 }

@@ -14,6 +14,7 @@ mod numbers;
 mod pictures;
 mod pixel_table;
 mod table;
+pub(super) mod unlabelled;
 
 use super::error::{DataError, Result, counted, some_of};
 use super::files::{self, Entry};

@@ -23,18 +23,18 @@ pub struct ConjugateGradient {
     distance: f64,
     /// The most evaluations of a line search.
     evaluations: usize,
-    /// The last direction, and the gradient that it started from.
-    last: Option<[Vec<f32>; 2]>,
+    /// The last direction, and the gradient that it started from; or nothing.
+    last: Vec<Vec<f32>>,
 }
 
 impl ConjugateGradient {
     pub fn new(formula: Formula, first_distance: f64, evaluations: usize) -> Self {
-        Self { formula, distance: first_distance, evaluations, last: None }
+        Self { formula, distance: first_distance, evaluations, last: Vec::new() }
     }
 
     fn direction(&self, gradient: &[f32]) -> Vec<f32> {
         let steepest = negated(gradient);
-        let Some([direction, before]) = &self.last else { return steepest };
+        let [direction, before] = &self.last[..] else { return steepest };
         let shared = if self.formula == Formula::PolakRibiere { dot(gradient, before) } else { 0.0 };
         let kept = ((dot(gradient, gradient) - shared) / dot(before, before)).max(0.0);
         Some(moved(&steepest, kept, direction)).filter(|it| dot(it, gradient) < 0.0).unwrap_or(steepest)
@@ -82,10 +82,14 @@ impl Descent for ConjugateGradient {
     fn step(&mut self, objective: &mut dyn Objective, start: Point, _factor: f64) -> Point {
         let direction = self.direction(&start.gradient);
         let Some((distance, end)) = self.search(objective, &start, &direction) else {
-            (self.distance, self.last) = (self.distance / 10.0, None);
+            (self.distance, self.last) = (self.distance / 10.0, Vec::new());
             return start;
         };
-        (self.distance, self.last) = (distance, Some([direction, start.gradient]));
+        (self.distance, self.last) = (distance, vec![direction, start.gradient]);
         end
+    }
+
+    fn memory(&mut self) -> (&mut f64, Option<&mut Vec<Vec<f32>>>) {
+        (&mut self.distance, Some(&mut self.last))
     }
 }

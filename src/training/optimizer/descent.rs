@@ -16,6 +16,9 @@ pub trait Objective {
 pub trait Descent {
     /// One step from `start`, with the learning rate times `factor`.
     fn step(&mut self, objective: &mut dyn Objective, start: Point, factor: f64) -> Point;
+
+    /// The number and the vectors that it carries from step to step, to save or to restore.
+    fn memory(&mut self) -> (&mut f64, Option<&mut Vec<Vec<f32>>>);
 }
 
 /// One step down the gradient.
@@ -26,6 +29,10 @@ pub struct GradientDescent {
 impl Descent for GradientDescent {
     fn step(&mut self, objective: &mut dyn Objective, start: Point, factor: f64) -> Point {
         objective.evaluate(moved(&start.weights, -self.learning_rate * factor, &start.gradient))
+    }
+
+    fn memory(&mut self) -> (&mut f64, Option<&mut Vec<Vec<f32>>>) {
+        (&mut self.learning_rate, None)
     }
 }
 

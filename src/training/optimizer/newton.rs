@@ -72,4 +72,8 @@ impl Descent for Newton {
         self.damping *= 4.0;
         start
     }
+
+    fn memory(&mut self) -> (&mut f64, Option<&mut Vec<Vec<f32>>>) {
+        (&mut self.damping, None)
+    }
 }

@@ -2,9 +2,12 @@
 //!
 //! [`Stepper`]: crate::network::Stepper
 
+use serde::{Deserialize, Serialize};
+
 use super::{OptimizerName, OptimizerSettings};
 use crate::kernels::{Rule, Update};
 
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Stochastic {
     settings: OptimizerSettings,
     updates: usize,
@@ -14,7 +17,7 @@ pub struct Stochastic {
 
 impl Stochastic {
     pub(super) fn new(settings: OptimizerSettings) -> Self {
-        Self { settings, updates: 0, lowest_loss: f64::INFINITY, epochs_since: 0 }
+        Self { settings, updates: 0, lowest_loss: f64::MAX, epochs_since: 0 }
     }
 
     /// The next update, at the learning rate times `factor`.
