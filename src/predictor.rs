@@ -15,6 +15,7 @@ const BYTES_AT_ONCE: usize = 16 << 20;
 
 /// The model that `path` names, and its file. That is a run, a weights file, or a genome with its weights beside it.
 pub fn open_model(path: impl AsRef<Path>) -> Result<(Model, PathBuf)> {
+    const EXPECTED: &str = "the model comes first: a run such as runs/photos-1, or its model.safetensors";
     let path = path.as_ref();
     let is_genome = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"));
     let genome = is_genome.then(|| GenomeFile::read(path)).transpose()?;
@@ -23,15 +24,19 @@ pub fn open_model(path: impl AsRef<Path>) -> Result<(Model, PathBuf)> {
         None if path.is_dir() => path.join(RunFolder::MODEL),
         None => path.to_owned(),
     };
-    if file != path && !file.exists() {
-        let is_run = RunFolder::open(file.with_file_name(".")).is_ok();
-        let advice =
-            if is_run { "finish the run with `evocnn resume`" } else { "train one with `evocnn train`" };
-        return Err(Error::file(
-            path,
-            format!("has no trained model: there is no {}; {advice}", file.display()),
-        ));
-    }
+    let has_extension = |wanted: &str| path.extension().is_some_and(|own| own.eq_ignore_ascii_case(wanted));
+    let problem = match RunFolder::open(file.with_file_name(".")) {
+        _ if has_extension("onnx") => {
+            Some(format!("is named as an export, which only --out takes; {EXPECTED}"))
+        }
+        _ if ImageFile::is_named_as_one(path) => Some(format!("is an image; {EXPECTED}")),
+        _ if file.exists() => None,
+        _ if !path.exists() => Some(format!("does not exist; {EXPECTED}")),
+        Ok(_) => Some("has no trained model yet; finish the run with `evocnn resume`".to_owned()),
+        Err(_) if is_genome => Some("has no weights beside it; train it with `evocnn train`".to_owned()),
+        Err(_) => Some(format!("is a folder with no {}; {EXPECTED}", RunFolder::MODEL)),
+    };
+    problem.map_or(Ok(()), |problem| Err(Error::file(path, problem)))?;
     let model = Model::load(&file)?;
     if genome.is_some_and(|it| it.genome != model.info.genome) {
         return Err(Error::file(

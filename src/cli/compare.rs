@@ -10,8 +10,8 @@ use serde_json::json;
 use toml::{Table, Value};
 
 use super::compute_args::ComputeArgs;
-use super::evaluation::{Evaluation, split_parser};
 use super::output::{Output, count, note, percent, printable, table};
+use super::scoring::{Scoring, split_parser};
 
 const DATASET: &str = "data.dataset";
 
@@ -85,8 +85,8 @@ impl Args {
     /// One run, as a group of its own.
     fn score(&self, path: &Path) -> Result<Group> {
         let folder = RunFolder::open(path)?;
-        let Evaluation { scores, provenance, trained_on, .. } =
-            Evaluation::new(path, self.split, None, self.compute.layer()?)?;
+        let Scoring { scores, provenance, trained_on, .. } =
+            Scoring::new(path, self.split, None, self.compute.layer()?)?;
         let (settings, best) = (folder.settings()?, GenomeFile::read(&folder.best())?);
         let mut request = settings.request();
         request.remove("seed");

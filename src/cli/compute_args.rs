@@ -18,7 +18,7 @@ pub struct ComputeArgs {
     /// What to compute on: cpu, gpu, gpu:N or ndarray
     #[arg(long)]
     device: Option<Device>,
-    /// Change any setting, such as fitness.epochs=3; may be repeated
+    /// Change any setting, such as compute.instructions=avx2; may be repeated
     #[arg(long = "set", value_name = "KEY=VALUE")]
     assignments: Vec<String>,
 }

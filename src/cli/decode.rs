@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use evocnn::export::{burn_source, diagram, peak_activation_bytes, pytorch_source};
 use evocnn::genome::{Form, Layer, PoolingKind};
-use evocnn::network::Model;
+use evocnn::open_model;
 use evocnn::search::GenomeFile;
 use serde_json::json;
 
@@ -53,9 +53,13 @@ fn kind(layer: Layer) -> &'static str {
 impl Args {
     pub fn run(self) -> Result<Output> {
         let path = locate::genome(self.genome)?;
-        let is_model = path.extension().is_some_and(|extension| extension == "safetensors");
-        let file =
-            if is_model { GenomeFile::of_model(&Model::load(path)?.info)? } else { GenomeFile::read(&path)? };
+        let is_model =
+            path.extension().is_some_and(|extension| extension == "safetensors" || extension == "onnx");
+        let file = if is_model {
+            GenomeFile::of_model(&open_model(path)?.0.info)?
+        } else {
+            GenomeFile::read(&path)?
+        };
         let blueprint = file.blueprint()?;
         let mut genes = file.genome.weight_genes();
         let (mut rows, mut layers) =
@@ -87,8 +91,9 @@ impl Args {
         rows.push([total, [parameters, macs, 4 * parameters].map(count)].concat());
         let header =
             ["layer", "kind", "output", "parameters", "MACs", "weight bytes", "output bytes", "mean", "std"];
-        let fitness =
-            file.fitness.map(|it| format!("Validation error as a candidate: {}", percent(it.error)));
+        let fitness = file.fitness.map(|it| {
+            format!("Validation error after its short training as a candidate: {}", percent(it.error))
+        });
         let source = match self.format {
             Format::Table => None,
             Format::Burn => Some(burn_source(&file)?),
@@ -97,7 +102,7 @@ impl Args {
         };
         let text = source.clone().unwrap_or_else(|| {
             format!(
-                "{}\n\n{}\n\nBytes are of f32; mean and std are the genes of the first weights.\n\
+                "{}\n\n{}\n\nBytes are of f32; mean and std are the genes for the initial weights.\n\
                  Peak activations for one image: {} bytes\n{}",
                 file.arch,
                 table(header, rows, 3),

@@ -5,18 +5,18 @@ use std::path::PathBuf;
 use anyhow::Result;
 use evocnn::config::Layer;
 use evocnn::data::Split;
-use evocnn::report::{Verdict, write_report};
+use evocnn::report::{EvaluationFile, write_report};
 use evocnn::search::RunFolder;
 use serde_json::json;
 
 use super::compute_args::ComputeArgs;
 use super::data_args::DataArgs;
-use super::evaluation::{Evaluation, split_parser};
 use super::locate;
 use super::output::{Output, count, note, percent, printable, table};
+use super::scoring::{Scoring, split_parser};
 
 /// With more classes, the matrix is too wide for a terminal.
-const MOST_IN_A_MATRIX: usize = 20;
+const MOST_COLUMNS: usize = 20;
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -48,13 +48,13 @@ impl Args {
 
     fn evaluate(&self, flags: Layer) -> Result<Output> {
         let path = locate::or_newest_run(self.model.clone())?;
-        let evaluation = Evaluation::new(&path, self.split, self.dataset.as_deref(), flags)?;
+        let evaluation = Scoring::new(&path, self.split, self.dataset.as_deref(), flags)?;
         // The run may be somebody else's.
         let report = self.report(&evaluation).unwrap_or_else(|error| {
             note(format_args!("The run's report is left as it was: {error}"));
             None
         });
-        let Evaluation { info, file, scores, provenance, trained_on, seconds, .. } = evaluation;
+        let Scoring { info, file, scores, provenance, trained_on, seconds, .. } = evaluation;
         let (confusion, examples, interval) =
             (scores.confusion(), scores.examples(), scores.error_interval());
         let classes: Vec<_> =
@@ -82,6 +82,7 @@ impl Args {
             matrix(&info.classes, &confusion),
             report
                 .as_ref()
+                .filter(|_| scores.error() > 0.0)
                 .map(|path| format!("\n\nThe worst mistakes are in {}", path.display()))
                 .unwrap_or_default(),
         );
@@ -107,12 +108,12 @@ impl Args {
     /// Adds the result to the report, if the model is a run's.
     fn report(
         &self,
-        Evaluation { file, examples, scores, trained_on, .. }: &Evaluation,
+        Scoring { file, examples, scores, trained_on, .. }: &Scoring,
     ) -> Result<Option<PathBuf>> {
         let Some(folder) = RunFolder::containing(file).filter(|_| file.ends_with(RunFolder::MODEL)) else {
             return Ok(None);
         };
-        Verdict::record(&folder, scores, examples, (self.split, self.dataset.clone()), *trained_on)?;
+        EvaluationFile::record(&folder, scores, examples, (self.split, self.dataset.clone()), *trained_on)?;
         Ok(Some(write_report(&folder)?))
     }
 }
@@ -146,7 +147,7 @@ impl<'a> Class<'a> {
 }
 
 fn matrix(classes: &[String], confusion: &[Vec<usize>]) -> String {
-    if classes.len() > MOST_IN_A_MATRIX {
+    if classes.len() > MOST_COLUMNS {
         return "--json gives the confusion matrix.".to_owned();
     }
     let line = |name: &str, cells: Vec<String>| [vec![printable(name)], cells].concat();

@@ -34,7 +34,7 @@ impl Args {
         write_onnx(&model, &file)?;
         let shape = [input.channels, input.height, input.width];
         let text = format!(
-            "Wrote {}.\nIt takes float32 N x {} in [0, 1], and gives a logit for each of the {} classes in its metadata.",
+            "Wrote the ONNX model {}.\nIt takes float32 N x {} in [0, 1], and gives a logit for each of the {} classes in its metadata.",
             file.display(),
             shape.map(|side| side.to_string()).join(" x "),
             model.info.classes.len()

@@ -1,11 +1,10 @@
 //! `evocnn predict`
 
-use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 use evocnn::data::ImageFile;
-use evocnn::{Prediction, Predictor};
+use evocnn::{Error, Prediction, Predictor};
 use serde_json::{Value, json};
 
 use super::compute_args::ComputeArgs;
@@ -18,16 +17,16 @@ Examples:
   evocnn predict runs/photos-1 new.jpg
   evocnn predict model.safetensors inbox/ --format csv > labels.csv")]
 pub struct Args {
-    /// A run, a weights file, or a best.json with its weights beside it
+    /// A run, a weights file, or a best.json with its weights beside it; before one image, the newest run if left out
     model: PathBuf,
     /// Images, or folders or archives of them
-    #[arg(required = true, value_name = "PATH")]
+    #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// How many classes to show for each image
-    #[arg(long, value_name = "N", default_value = "3")]
-    top: NonZeroUsize,
-    /// In CSV, probabilities are fractions
-    #[arg(long, default_value = "table", value_parser = ["table", "csv"])]
+    /// How many classes the table or the CSV shows for each image
+    #[arg(long, value_name = "N", default_value = "3", value_parser = clap::value_parser!(u32).range(1..))]
+    top: u32,
+    /// How to print; CSV has probabilities as fractions, and --json has those of all classes
+    #[arg(long, default_value = "table", value_parser = ["table", "csv"], conflicts_with = "json")]
     format: String,
     #[command(flatten)]
     compute: ComputeArgs,
@@ -35,9 +34,17 @@ pub struct Args {
 
 impl Args {
     /// The output grows with the images, so only the form that is wanted is made.
-    pub fn run(self, is_json: bool) -> Result<Output> {
-        let predictor =
-            Predictor::open_with(locate::or_newest_run(Some(self.model.clone()))?, self.compute.layer()?)?;
+    pub fn run(mut self, is_json: bool) -> Result<Output> {
+        let mut model = Some(self.model.clone());
+        if self.paths.is_empty() {
+            if !ImageFile::is_named_as_one(&self.model) {
+                Err(Error::Setting(
+                    "name a model and then images, as in: evocnn predict runs/photos-1 inbox/".to_owned(),
+                ))?;
+            }
+            self.paths.extend(model.take());
+        }
+        let predictor = Predictor::open_with(locate::or_newest_run(model)?, self.compute.layer()?)?;
         predictor.engine().warning().inspect(|text| note(text));
         let mut files = Vec::new();
         for path in &self.paths {
@@ -69,7 +76,7 @@ impl Args {
     }
 
     fn as_text(&self, classes: &[String], predictions: &[(&str, Prediction)]) -> Result<String> {
-        let top = self.top.get().min(classes.len());
+        let top = (self.top as usize).min(classes.len());
         let likeliest = |it: &Prediction| {
             Vec::from_iter(
                 it.ranking().into_iter().take(top).map(|class| (&classes[class], it.probabilities[class])),
@@ -82,7 +89,7 @@ impl Args {
                     .map(|(class, share)| format!("{:5.1}% {}", 100.0 * share, printable(class)));
                 Vec::from_iter([printable(input)].into_iter().chain(cells))
             });
-            return Ok(table(&["image", "label", "then"][..3.min(1 + top)], rows, usize::MAX));
+            return Ok(table(&["image", "likeliest", "next"][..3.min(1 + top)], rows, usize::MAX));
         }
         let mut writer = csv::Writer::from_writer(Vec::new());
         let others = (2..=top).flat_map(|rank| [format!("label_{rank}"), format!("probability_{rank}")]);

@@ -64,6 +64,7 @@ impl RunProgress {
             Event::Scored(candidates) => state.search.iter().for_each(|bar| bar.inc(candidates as u64)),
             Event::Generation(generation) => state.line(generation_line(&generation)),
             Event::Playoff(ranking) => {
+                state.line("the finalists after a longer training, which lowers all errors:");
                 for (finalist, fitness) in ranking {
                     state.line(format_args!(
                         "play-off  {:>6}  {}",
@@ -73,6 +74,7 @@ impl RunProgress {
                 }
             }
             Event::Widened(it) => {
+                state.line("the winner at full size, after the short training of a candidate:");
                 state.line(format_args!("widened   {:>6}  {}", percent(it.fitness.error), network(it)))
             }
             Event::Trials(count) => {

@@ -37,9 +37,9 @@ fn of_search(outcome: &Outcome, search: SearchSummary) -> Result<(String, Value)
     let (blueprint, error) = (best.blueprint()?, best.fitness.map_or(1.0, |fitness| fitness.error));
     let text = format!(
         "Scored {} candidates in {generations} generations, in {seconds:.0} s ({} data).\n\
-         Winner  {}\n        {} parameters, {} MACs, {} validation error as a candidate\n\
+         Winner  {}\n        {} parameters, {} MACs, {} validation error after its short training as a candidate\n\
          Model   {}, trained on {} images, with augmentation: {}\n\
-         Front   {front} in {}",
+         Front   {front} networks that trade error for size, in {}",
         count(evaluations),
         outcome.data.provenance,
         best.arch,

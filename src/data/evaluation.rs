@@ -159,7 +159,7 @@ impl Scoring<'_> {
             let added = new.iter().filter(|&&image| in_test[image]).count();
             if added > 0 {
                 self.request.note(format!(
-                    "the test takes in {} that the model has never met",
+                    "the test includes {} that the model has never met",
                     counted(added, "image")
                 ));
             }

@@ -75,7 +75,8 @@ pub(super) struct Reading(Arc<Exchange>, mpsc::Receiver<Vec<f32>>, usize);
 impl Reading {
     pub fn wait(self) -> Result<Vec<f32>> {
         let values: Vec<f32> = self.1.iter().flatten().collect();
-        if values.len() == self.2 { Ok(values) } else { Err(self.0.board().error()) }
+        let board = self.0.board();
+        if values.len() == self.2 && board.failure.is_none() { Ok(values) } else { Err(board.error()) }
     }
 }
 

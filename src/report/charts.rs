@@ -17,27 +17,27 @@ pub(super) struct Chart {
 
 /// What is plotted upward.
 #[derive(Clone, Copy)]
-pub(super) struct Measure {
+pub(super) struct Quantity {
     pub title: &'static str,
     /// Where zero is drawn.
     pub floor: f64,
 }
 
 /// Up to two `lines` over generations or epochs, which count from 1.
-pub(super) fn course(across: &str, measure: Measure, lines: [Vec<(u64, f64)>; 2]) -> Chart {
+pub(super) fn course(across: &str, quantity: Quantity, lines: [Vec<(u64, f64)>; 2]) -> Chart {
     let last = lines.iter().flatten().map(|point| point.0).fold(2, u64::max);
-    plot((1..last, across), &|step| step.to_string(), measure, lines, &[])
+    plot((1..last, across), &|step| step.to_string(), quantity, lines, &[])
 }
 
 /// `points` of parameters and error, with a line along their `front`.
-pub(super) fn trade_off(measure: Measure, points: &[(f64, f64)], front: Vec<(f64, f64)>) -> Chart {
+pub(super) fn trade_off(quantity: Quantity, points: &[(f64, f64)], front: Vec<(f64, f64)>) -> Chart {
     let sizes = logarithmic(points.iter().map(|point| point.0));
     let label = |size: &f64| match *size {
         1e6.. => format!("{}M", size / 1e6),
         1e3.. => format!("{}k", size / 1e3),
         _ => size.to_string(),
     };
-    plot((sizes, "parameters"), &label, measure, [front, Vec::new()], points)
+    plot((sizes, "parameters"), &label, quantity, [front, Vec::new()], points)
 }
 
 /// An axis around `values`, with ticks at round numbers.
@@ -57,7 +57,7 @@ fn logarithmic(values: impl Iterator<Item = f64>) -> WithKeyPoints<LogCoord<f64>
 fn plot<X: AsRangedCoord<Value: Copy + 'static, CoordDescType: ValueFormatter<X::Value>>>(
     (axis, across): (X, &str),
     label: &dyn Fn(&X::Value) -> String,
-    Measure { title, floor }: Measure,
+    Quantity { title, floor }: Quantity,
     lines: [Vec<(X::Value, f64)>; 2],
     points: &[(X::Value, f64)],
 ) -> Chart {

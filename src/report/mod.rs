@@ -1,8 +1,8 @@
 //! `report.html`: a run in pictures, as one file that needs no network and runs no script.
 
 mod charts;
+mod evaluation_file;
 mod page;
-mod verdict;
 
+pub use evaluation_file::EvaluationFile;
 pub use page::write_report;
-pub use verdict::Verdict;

@@ -7,10 +7,10 @@ use std::path::PathBuf;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Verdict;
-use super::charts::{self, Measure};
+use super::EvaluationFile;
+use super::charts::{self, Quantity};
 use crate::evolution::pareto::front_of;
-use crate::evolution::{self, Fitness, Operator};
+use crate::evolution::{Fitness, Measure, Operator};
 use crate::export::{diagram, peak_activation_bytes};
 use crate::search::{Candidate, GenomeFile, RunFolder};
 use crate::text::render;
@@ -33,7 +33,8 @@ struct Point {
 
 /// Writes the `report.html` of a run, finished or not, and returns its path.
 pub fn write_report(folder: &RunFolder) -> Result<PathBuf> {
-    let (settings, (data, seconds, is_finished)) = (folder.settings()?, folder.standing()?);
+    let (data, seconds, is_finished) = folder.standing()?;
+    let settings = folder.settings()?;
     let best = folder.best().exists().then(|| GenomeFile::read(&folder.best())).transpose()?;
     let mut points = Vec::new();
     folder.read_candidates(
@@ -46,8 +47,8 @@ pub fn write_report(folder: &RunFolder) -> Result<PathBuf> {
     points.sort_by_key(|point| point.id);
     let candidates = points.len();
     points.retain(|point| !point.fitness.diverged);
-    let error = Measure { title: "validation error, %", floor: 50.0 / data.validation.max(1) as f64 };
-    let verdict = Verdict::read(folder)?;
+    let error = Quantity { title: "validation error, %", floor: half_an_image(data.validation) };
+    let evaluation = EvaluationFile::read(folder)?;
     let values = json!({
         "version": crate::VERSION,
         "data": data,
@@ -59,12 +60,17 @@ pub fn write_report(folder: &RunFolder) -> Result<PathBuf> {
         "diverged": candidates - points.len(),
         "best": best.as_ref().map(describe).transpose()?,
         "search": (!points.is_empty()).then(|| search(points, error)),
-        "training": training(&folder.history()?, 50.0 / data.train.max(1) as f64),
-        "confusion": verdict.as_ref().map(|verdict| confusion(verdict, data.classes.len())),
-        "verdict": verdict,
+        "training": training(&folder.history()?, half_an_image(data.train)),
+        "confusion": evaluation.as_ref().map(|evaluation| confusion(evaluation, data.classes.len())),
+        "evaluation": evaluation,
     });
     stored::write_text(&folder.report(), &render("report.html", include_str!("report.html.jinja"), values))?;
     Ok(folder.report())
+}
+
+/// In percent of so many `images`: where a logarithmic axis draws no error at all.
+fn half_an_image(images: usize) -> f64 {
+    50.0 / images.max(1) as f64
 }
 
 fn describe(best: &GenomeFile) -> Result<Value> {
@@ -79,7 +85,7 @@ fn describe(best: &GenomeFile) -> Result<Value> {
     }))
 }
 
-fn search(points: Vec<Point>, error: Measure) -> Value {
+fn search(points: Vec<Point>, error: Quantity) -> Value {
     let (mut lowest, mut lines) = (f64::MAX, [Vec::new(), Vec::new()]);
     for generation in points.chunk_by(|left, right| left.generation == right.generation) {
         let mut errors: Vec<_> =
@@ -91,7 +97,7 @@ fn search(points: Vec<Point>, error: Measure) -> Value {
         lines[1].push((generation[0].generation as u64, *median));
     }
     let place = |point: &Point| (point.fitness.parameters as f64, 100.0 * point.fitness.error);
-    let front = front_of(points.clone(), |point| point.fitness, evolution::Measure::Error).0;
+    let front = front_of(points.clone(), |point| point.fitness, Measure::Error).0;
     let trade_off = charts::trade_off(
         error,
         &Vec::from_iter(points.iter().map(place)),
@@ -113,21 +119,21 @@ fn training(history: &[Epoch], floor: f64) -> Option<Value> {
     let errors = [line(&|it| it.validation_error, 100.0), line(&|it| Some(it.train_error), 100.0)];
     Some(json!({
         "is_validated": history.last()?.validation_error.is_some(),
-        "loss": charts::course("epoch", Measure { title: "loss", floor: 1e-4 }, losses),
-        "error": charts::course("epoch", Measure { title: "error, %", floor }, errors),
+        "loss": charts::course("epoch", Quantity { title: "loss", floor: 1e-4 }, losses),
+        "error": charts::course("epoch", Quantity { title: "error, %", floor }, errors),
     }))
 }
 
-fn confusion(verdict: &Verdict, classes: usize) -> Value {
+fn confusion(evaluation: &EvaluationFile, classes: usize) -> Value {
     if classes > MOST_IN_A_MATRIX {
         let mut frequent: Vec<_> =
-            verdict.confusion.iter().filter(|(label, predicted, _)| label != predicted).collect();
+            evaluation.confusion.iter().filter(|(label, predicted, _)| label != predicted).collect();
         frequent.sort_by_key(|(.., count)| Reverse(count));
         frequent.truncate(MOST_IN_A_MATRIX);
         return json!({ "matrix": null, "frequent": frequent });
     }
     let count = |label, predicted| {
-        verdict.confusion.iter().find(|it| (it.0, it.1) == (label, predicted)).map_or(0, |it| it.2)
+        evaluation.confusion.iter().find(|it| (it.0, it.1) == (label, predicted)).map_or(0, |it| it.2)
     };
     let row = |label| Vec::from_iter((0..classes as u32).map(|predicted| count(label, predicted)));
     json!({ "matrix": Vec::from_iter((0..classes as u32).map(row)) })

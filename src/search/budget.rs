@@ -33,6 +33,8 @@ pub(super) struct Budget {
     #[serde(rename = "seconds_left", with = "seconds_left")]
     pub deadline: Option<Instant>,
     search_share: f64,
+    /// Once the search has been extended: all its work, and its winner's, as they were at first.
+    first_works: Option<[f64; 2]>,
 }
 
 /// A deadline is stored as the time until then, so that it stands still while the run is stopped.
@@ -55,8 +57,15 @@ impl Budget {
     /// For a machine or task of so many `cores`. The time counts from when the run `started`.
     pub fn new(settings: &BudgetSettings, cores: usize, started: Instant) -> Self {
         let (work, deadline) = (settings.work.0 as f64, settings.time.0.map(|time| started + time));
-        let budget =
-            Self { work, speed: 0.0, breadth: 1.0, cores, deadline, search_share: settings.search_share };
+        let budget = Self {
+            work,
+            speed: 0.0,
+            breadth: 1.0,
+            cores,
+            deadline,
+            search_share: settings.search_share,
+            first_works: None,
+        };
         budget.at_speed(USUAL_SPEED * cores as f64)
     }
 
@@ -67,12 +76,20 @@ impl Budget {
 
     /// For a search that goes on until a `deadline`, or else with no clock. The winner keeps its work if it can.
     pub fn renew(&mut self, deadline: Option<Instant>) {
-        let winner = self.work_alone(self.winner_share());
-        self.deadline = deadline;
+        let [work, winner] = *self
+            .first_works
+            .insert(self.first_works.unwrap_or([self.work, self.work_alone(self.winner_share())]));
+        (self.work, self.deadline) = (work, deadline);
         *self = self.at_speed(self.speed);
         let share = winner / self.work_alone(1.0);
         self.search_share =
             1.0 - if deadline.is_some() { share.clamp(LEAST_WINNER_SHARE, 0.6) } else { share };
+    }
+
+    pub fn is_sound(&self) -> bool {
+        [self.work, self.speed, self.breadth, self.cores as f64]
+            .iter()
+            .all(|number| (1e-9..1e30).contains(number))
     }
 
     pub fn postpone(&mut self, time: Duration) {

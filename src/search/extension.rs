@@ -66,7 +66,7 @@ impl Record {
         settings: &Settings,
         started: Instant,
     ) -> Result<Settings> {
-        let (folder, State { mut budget, seconds, .. }) = (&self.folder, self.read(State::clone));
+        let (folder, State { mut budget, seconds, closing, .. }) = (&self.folder, self.read(State::clone));
         let mut settings = settings.reopened()?;
         let before = settings.budget.time.0.unwrap_or(Duration::from_secs(seconds as u64));
         let (generations, time) = match extension {
@@ -76,15 +76,20 @@ impl Record {
         settings.evolution.generations = Auto(generations);
         settings.budget.time = TimeLimit(time.map(|time| before + time));
         let settings = Settings::from_layers([settings.to_layer()])?;
-        budget.renew(time.map(|time| started + time));
+        let unspent = budget.deadline.filter(|_| closing.end.is_none());
+        budget.renew(time.map(|time| unspent.unwrap_or(started) + time));
         // The new model may turn out worse.
         if folder.model().exists() {
             stored::replace(&folder.previous_model(), |partial| fs::copy(folder.model(), partial).map(drop))?;
         }
+        if closing.has_begun {
+            self.cancel_jobs();
+        }
+        let _ = fs::remove_file(folder.report());
         self.update(&budget, |state| {
-            state.generations += usize::from(state.closing.has_begun);
-            state.closing = Closing::default();
+            state.generations += usize::from(closing.has_begun);
+            (state.closing, state.pending_config) = (Closing::default(), Some(settings.to_toml()));
         })?;
-        folder.write_config(&settings).map(|()| settings)
+        self.settle_config().map(|()| settings)
     }
 }

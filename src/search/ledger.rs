@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use super::journal::Journal;
 use super::order::{Order, Purpose, Score};
-use super::{Candidate, Event, GenomeFile, OpenRun, RunFolder};
+use super::{Candidate, Event, GenomeFile, OpenRun, Run, RunFolder};
 use crate::config::Executor;
 use crate::evolution::{Fitness, Individual, Operator, Proposal};
 use crate::genome::Genome;
@@ -63,6 +63,7 @@ impl Ledger {
                 // Another version may breed otherwise. What was scored stands.
                 proposal.genome = line.genome;
                 recorded.insert(proposal.id, line.fitness);
+                self.offer(&open.run, &open.record.folder, &proposal.genome, line.fitness)?;
             }
         }
         let keys: Vec<_> = proposals.iter().map(|proposal| key(&proposal.genome)).collect();
@@ -96,6 +97,16 @@ impl Ledger {
         proposals.into_iter().zip(keys).map(individual).collect()
     }
 
+    /// Writes `best.json`, if this is the best candidate so far.
+    fn offer(&self, run: &Run, folder: &RunFolder, genome: &Genome, fitness: Fitness) -> Result<()> {
+        let mut leader = self.leader.lock().expect("no earlier panic");
+        if leader.is_none_or(|leader| fitness.rank(&leader, run.settings.evolution.rank_by).is_lt()) {
+            folder.offer_best(&GenomeFile::new(genome, run.data, Some(fitness))?)?;
+            *leader = Some(fitness);
+        }
+        Ok(())
+    }
+
     /// The fitness of each of `proposals` by its id. Each is in the journal as soon as it is known.
     fn train(
         &self,
@@ -111,11 +122,7 @@ impl Ledger {
             score.fitness = fitness;
             self.journal.append(&Candidate::new(proposal.clone(), generation, &blueprint, score, false))?;
             found.lock().expect("no earlier panic").push((proposal.id, fitness));
-            let mut leader = self.leader.lock().expect("no earlier panic");
-            if leader.is_none_or(|leader| fitness.rank(&leader, run.settings.evolution.rank_by).is_lt()) {
-                folder.offer_best(&GenomeFile::new(&proposal.genome, run.data, Some(fitness))?)?;
-                *leader = Some(fitness);
-            }
+            self.offer(&run, &folder, &proposal.genome, fitness)?;
             (host.report)(Event::Scored(1));
             Ok(())
         };

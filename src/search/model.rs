@@ -68,6 +68,11 @@ impl OpenRun<'_> {
             )));
         }
         Model { info, network }.save(&folder.model())?;
+        // An export of the model before must not pass for one of this.
+        let _ = std::fs::rename(
+            folder.model().with_extension("onnx"),
+            folder.previous_model().with_extension("onnx"),
+        );
         best.write(&folder.best())?;
         folder.write_history(&history)?;
         if let Some(paced) = paced {

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::budget::Budget;
-use super::executor::{self, Cluster, Queue, Watch};
+use super::executor::{self, Claim, Cluster, Queue, Watch};
 use super::journal::Journal;
 use super::order::{Order, Purpose, Score};
 use super::record::Site;
@@ -32,6 +32,7 @@ pub(crate) struct OpenRun<'a> {
     pub(super) host: Host<'a>,
     /// Whether Slurm has been asked for the jobs of an earlier driver.
     has_adopted: bool,
+    claim: Option<Claim>,
 }
 
 type Done<'a> = &'a (dyn Fn(usize, Score) -> Result<()> + Sync);
@@ -51,6 +52,7 @@ impl<'a> OpenRun<'a> {
             seconds: 0.0,
             generation_seconds: 0.0,
             closing: Closing::default(),
+            pending_config: None,
         };
         let site = out.map_or_else(|| Site::numbered(RunFolder::RUNS.as_ref(), &run.data.name), Site::at)?;
         let record = site.into_record(state, run.started);
@@ -81,8 +83,9 @@ impl<'a> OpenRun<'a> {
 
     pub fn resume(mut run: Run<'a>, record: Record, host: Host<'a>) -> Result<Self> {
         run.budget = record.read(|state| state.budget).on(run.settings.cores());
-        if run.engine.is_some() && record.folder.mailbox().0.exists() {
-            Queue::of(record.folder.path()).cancel();
+        // Jobs that ask for something else might never start.
+        if run.engine.is_some() || record.folder.settings()?.slurm != run.settings.slurm {
+            record.cancel_jobs();
         }
         Self::begin(run, record, host)
     }
@@ -95,7 +98,8 @@ impl<'a> OpenRun<'a> {
             engine.warning().inspect(|text| (host.report)(Event::Note(text)));
             note_engine(&record, &run.budget, &engine.to_string(), host)?;
         }
-        Ok(Self { run, record, host, has_adopted: false })
+        let claim = run.engine.is_none().then(|| Queue::of(record.folder.path()).claim());
+        Ok(Self { run, record, host, has_adopted: false, claim })
     }
 
     /// Does all that is left, and hands back the folder, still locked.
@@ -104,6 +108,7 @@ impl<'a> OpenRun<'a> {
             Subject::Search(_) => self.search()?,
             Subject::Training(genome) => self.train_given(&genome)?,
         }
+        self.claim.iter_mut().for_each(|claim| claim.is_done = true);
         Ok(self.record)
     }
 

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::RunFolder;
 use super::budget::Budget;
+use super::executor::Queue;
 use super::state::State;
 use crate::{Error, Result, stored};
 
@@ -107,11 +108,32 @@ impl Record {
     pub fn open(folder: RunFolder) -> Result<Self> {
         let site = Site(folder.clone(), lock(folder.path())?);
         let record = site.into_record(stored::read_json(&folder.state())?, Instant::now());
+        if !record.read(State::is_sound) {
+            return Err(Error::file(
+                &folder.state(),
+                "has numbers that no run writes; undo any change to it",
+            ));
+        }
+        record.settle_config()?;
         // A task may be writing its checkpoint just now.
         if !folder.mailbox().0.exists() {
             folder.remove_partial_files();
         }
         Ok(record)
+    }
+
+    /// Writes the config that the state holds, if it does. That is how both change as one.
+    pub(super) fn settle_config(&self) -> Result<()> {
+        let State { pending_config: Some(text), budget, .. } = self.read(State::clone) else { return Ok(()) };
+        stored::write_text(&self.folder.config(), &text)?;
+        self.update(&budget, |state| state.pending_config = None)
+    }
+
+    /// Cancels whatever jobs an earlier driver has left.
+    pub(super) fn cancel_jobs(&self) {
+        if self.folder.mailbox().0.exists() {
+            Queue::of(self.folder.path()).cancel();
+        }
     }
 
     pub(super) fn read<R>(&self, look: impl FnOnce(&State) -> R) -> R {

@@ -38,6 +38,9 @@ impl RunFolder {
         let folder = Self::at(path.as_ref());
         match folder.config().is_file() {
             true => Ok(folder),
+            false if !folder.path.exists() => {
+                Err(Error::file(&folder.path, "does not exist; expected the folder of a run"))
+            }
             false => Err(Error::file(&folder.path, "is not a run: it has no config.toml")),
         }
     }

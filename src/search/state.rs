@@ -27,6 +27,19 @@ pub(super) struct State {
     /// The time of the latest.
     pub generation_seconds: f64,
     pub closing: Closing,
+    /// The text of a `config.toml` that belongs with this state, until it has been written.
+    pub pending_config: Option<String>,
+}
+
+impl State {
+    /// Whether its numbers are such as a run could have written.
+    pub fn is_sound(&self) -> bool {
+        let has_images =
+            |recipe: &Recipe| recipe.batch_size.min(recipe.most_examples).min(recipe.most_validation) > 0;
+        self.budget.is_sound()
+            && self.seconds.abs() < 1e9
+            && self.closing.recipe.as_ref().is_none_or(has_images)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 //! `--executor slurm`. The ignored tests need `scripts/with-slurm.sh`, and one thread since they take nodes down.
 #![cfg(unix)]
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use crate::resume::{WHOLE, with_lines};
@@ -29,6 +29,36 @@ fn without_slurm_the_run_says_so_and_goes_on_here() {
     let message = String::from_utf8(output.stderr).unwrap();
     assert!(output.status.code() == Some(1) && message.contains("--executor local"), "{message}");
     assert!(folder.command("resume run --executor local").env("PATH", "").output().unwrap().status.success());
+}
+
+#[test]
+fn a_silent_controller_is_asked_again_and_a_stop_does_not_wait_for_it() {
+    let folder = with_lines();
+    let sbatch = "[ -e asked ] && exec sleep 600 2>again; touch asked; echo Unable to contact slurm controller >&2; exit 1";
+    for (name, script) in [("sbatch", sbatch), ("squeue", ""), ("scancel", "echo >>cancels")] {
+        // Written by another process, since no file can be run while a sibling test's fork holds it open.
+        let write = r#"printf '#!/bin/sh\n%s\n' "$1" >$0; chmod +x $0"#;
+        assert!(
+            Command::new("sh")
+                .args(["-c", write, name, script])
+                .current_dir(&folder.0)
+                .status()
+                .unwrap()
+                .success()
+        );
+    }
+    let mut driver = folder.command(&format!("{WHOLE} {SLURM} --out run"));
+    let mut driver = driver
+        .env("PATH", format!("{}:/usr/bin:/bin", folder.path("").display()))
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    while !folder.path("run/slurm/again").exists() {
+        assert!(driver.try_wait().unwrap().is_none());
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    assert_eq!(stop(driver, "TERM").0, Some(130));
+    assert!(folder.text("cancels").len() >= 2);
 }
 
 #[test]

@@ -88,6 +88,9 @@ fn predict_keeps_names_as_text_and_names_what_it_cannot_read() {
     assert_eq!(folder.run("predict run @new/large.png")[0].lines().count(), 2);
     folder.assert_fails("predict run @new/broken.jpg", 1, &["broken.jpg", "not a PNG"]);
     folder.assert_fails("predict run @new/empty", 1, &["empty: holds no image"]);
+    folder.assert_fails("predict @new/large.png run", 1, &["is an image", "the model comes first"]);
+    folder.assert_fails("predict @new run", 1, &["@new: is a folder", "the model comes first"]);
+    folder.assert_fails("predict run", 2, &["and then images"]);
     folder.assert_fails("predict run @new absent.png", 1, &["absent.png"]);
     folder.assert_fails("eval run --image-size 20", 2, &["the model takes 12x12"]);
 }

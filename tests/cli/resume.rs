@@ -152,6 +152,29 @@ fn a_run_moves_with_its_data_but_refuses_other_data_and_settings() {
 }
 
 #[test]
+fn added_time_joins_what_is_left_and_never_shrinks_a_later_winner() {
+    let (folder, left) = (with_lines(), |state: String| {
+        state.parse::<serde_json::Value>().unwrap()["budget"]["seconds_left"].as_f64()
+    });
+    stop(
+        folder.start_until(&format!("{WHOLE} --time 1h --out timed"), || folder.scored("timed") > 0),
+        "KILL",
+    );
+    stop(
+        folder.start_until("resume timed --time 10m", || folder.text("timed/config.toml").contains("1h 10m")),
+        "KILL",
+    );
+    assert!(left(folder.text("timed/state.json")) > Some(4000.0));
+
+    let search = "evolve --dataset lines --seed 1 --population 2 --augment none --set budget.work=300G --set fitness.epochs=1";
+    folder.run(&format!("{search} --generations 1 --out run"));
+    let generations = folder.json("resume run --time 1s")["generations"].as_u64().unwrap() + 1;
+    folder.run(&format!("resume run --generations {generations}"));
+    folder.run(&format!("{search} --generations {generations} --out long"));
+    assert!(folder.read("run/model.safetensors") == folder.read("long/model.safetensors"));
+}
+
+#[test]
 fn other_arithmetic_is_announced() {
     let folder = with_lines();
     stop(
@@ -168,12 +191,14 @@ fn an_extended_search_keeps_its_model_meanwhile_and_ends_as_a_longer_one() {
     folder.run(&format!("{WHOLE} --out run"));
     folder.run(&format!("{} --out long", WHOLE.replace("--generations 3", "--generations 6")));
     let model = folder.read("run/model.safetensors");
+    folder.run("export run");
     folder.assert_fails("resume run --generations 2", 2, &["has 3 already"]);
     stop(folder.start_until("resume run --generations 6", || folder.scored("run") > 14), "KILL");
     folder.run("eval run/best.json");
     assert!(model == folder.read("run/model.safetensors"));
     assert_eq!(folder.json("resume run --generations 6")["generations"], 6);
     assert!(model == folder.read("run/previous-model.safetensors"));
+    assert!(folder.path("run/previous-model.onnx").exists() && !folder.path("run/model.onnx").exists());
     for file in ["best.json", "model.safetensors"] {
         assert!(folder.read(&format!("run/{file}")) == folder.read(&format!("long/{file}")), "{file}");
     }

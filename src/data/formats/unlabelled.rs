@@ -27,6 +27,10 @@ impl ImageFile {
         }
     }
 
+    pub fn is_named_as_one(path: &Path) -> bool {
+        pictures::is_picture_name(&path.to_string_lossy())
+    }
+
     pub fn path(&self) -> &str {
         &self.0.shown
     }

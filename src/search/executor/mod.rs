@@ -9,8 +9,8 @@ mod threads;
 
 pub(super) use local::{check_memory, score_all, trainings_at_once};
 pub(super) use mailbox::Mailbox;
-pub(super) use queue::Queue;
 pub use queue::cancel_jobs;
+pub(super) use queue::{Claim, Queue};
 pub(super) use slurm::{Cluster, Watch};
 pub use task::run_task;
 pub(super) use threads::{run_all, run_alone};

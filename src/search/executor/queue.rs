@@ -1,24 +1,37 @@
 //! Slurm's commands, for the jobs of one run.
 
 use std::ffi::OsStr;
+use std::io::{self, Seek};
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use tempfile::tempfile;
 
 use super::Mailbox;
 use crate::{Error, Result};
 
-/// The names of the jobs that this process is waiting for; none once it has been told to stop.
-static AWAITED: Mutex<Option<Vec<String>>> = Mutex::new(Some(Vec::new()));
+/// How long a controller may fail to answer, as while it restarts.
+const LONGEST_SILENCE: Duration = Duration::from_secs(600);
+/// How Slurm's commands say that it did not.
+const SILENCES: [&str; 3] = ["Unable to contact", "timed out", "temporarily"];
 
-fn awaited() -> MutexGuard<'static, Option<Vec<String>>> {
+/// The names of the jobs that this process answers for.
+static AWAITED: Mutex<Vec<String>> = Mutex::new(Vec::new());
+static IS_STOPPING: AtomicBool = AtomicBool::new(false);
+
+fn awaited() -> MutexGuard<'static, Vec<String>> {
     AWAITED.lock().expect("no earlier panic")
 }
 
 /// Cancels the Slurm jobs of this process, and lets it submit no more. For a program that is about to exit.
 pub fn cancel_jobs() {
-    let names = awaited().take();
-    names.into_iter().flatten().for_each(|name| Queue { name }.cancel());
+    IS_STOPPING.store(true, Ordering::Relaxed);
+    let names = awaited().clone();
+    names.into_iter().for_each(|name| Queue { name }.cancel());
 }
 
 /// A task that is yet to end.
@@ -33,8 +46,8 @@ pub struct Queue {
 }
 
 /// Cancels the run's jobs when it is dropped, unless they have done their work.
-pub struct Claim<'a> {
-    queue: &'a Queue,
+pub struct Claim {
+    queue: Queue,
     pub is_done: bool,
 }
 
@@ -47,8 +60,8 @@ impl Queue {
         }
     }
 
-    pub fn claim(&self) -> Claim<'_> {
-        awaited().iter_mut().for_each(|names| names.push(self.name.clone()));
+    pub fn claim(self) -> Claim {
+        awaited().push(self.name.clone());
         Claim { queue: self, is_done: false }
     }
 
@@ -60,9 +73,6 @@ impl Queue {
         tasks: usize,
         command: &[&OsStr],
     ) -> Result<String> {
-        // Held throughout, so that no job slips past `cancel_jobs`.
-        let awaited = awaited();
-        awaited.as_ref().ok_or_else(|| Error::Cluster("the run was stopped".to_owned()))?;
         let mut sbatch = slurm("sbatch");
         // Ours come last, and so hold. The driver runs a lost task again itself, and counts how often.
         sbatch.current_dir(folder).args(options).args([
@@ -77,7 +87,13 @@ impl Queue {
         let is_pattern = folder.canonicalize().is_ok_and(|path| path.to_string_lossy().contains(['%', '\\']));
         let log = if is_pattern { "/dev/null" } else { Mailbox::LOGS };
         sbatch.args(["--chdir=.", "--open-mode=append", "--output", log, Mailbox::SCRIPT]).args(command);
-        Ok(output(&mut sbatch)?.trim().split(';').next().unwrap_or_default().to_owned())
+        let submit = || {
+            // Held throughout, so that no job slips past `cancel_jobs`.
+            let _awaited = awaited();
+            output(&mut sbatch, &IS_STOPPING)
+        };
+        // A submission that timed out may have gone through.
+        Ok(patiently(submit, || self.cancel())?.trim().split(';').next().unwrap_or_default().to_owned())
     }
 
     /// A job on a lost node can stay in "completing" for ever, so that does not count.
@@ -89,7 +105,8 @@ impl Queue {
             "--states=PENDING,CONFIGURING,RUNNING,SUSPENDED",
             "--format=%T %r",
         ]);
-        let text = output(squeue.arg(format!("--name={}", self.name)))?;
+        squeue.arg(format!("--name={}", self.name));
+        let text = patiently(|| output(&mut squeue, &IS_STOPPING), || ())?;
         let live = |(state, reason): (&str, &str)| Live {
             is_running: state == "RUNNING",
             reason: reason.to_owned(),
@@ -99,16 +116,16 @@ impl Queue {
 
     /// Does nothing on a machine without Slurm.
     pub fn cancel(&self) {
-        let _ = output(slurm("scancel").arg(format!("--name={}", self.name)));
+        let _ = output(slurm("scancel").arg(format!("--name={}", self.name)), &AtomicBool::new(false));
     }
 }
 
-impl Drop for Claim<'_> {
+impl Drop for Claim {
     fn drop(&mut self) {
         if !self.is_done {
             self.queue.cancel();
         }
-        awaited().iter_mut().for_each(|names| names.retain(|name| *name != self.queue.name));
+        awaited().retain(|name| *name != self.queue.name);
     }
 }
 
@@ -123,20 +140,46 @@ fn slurm(program: &str) -> Command {
     // Ctrl-C is for the driver, which still needs these commands to cancel its jobs.
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
-    command.stdin(Stdio::null());
     command
 }
 
-fn output(command: &mut Command) -> Result<String> {
+/// Asks until the controller answers, and `undo`es each attempt that it did not.
+fn patiently(mut ask: impl FnMut() -> Result<String>, undo: impl Fn()) -> Result<String> {
+    let (started, is_silence) =
+        (Instant::now(), |error: &Error| SILENCES.iter().any(|it| error.to_string().contains(it)));
+    loop {
+        match ask() {
+            Err(error) if is_silence(&error) && started.elapsed() < LONGEST_SILENCE => {
+                sleep(Duration::from_secs(1) + started.elapsed() / 10);
+                undo();
+            }
+            answer => return answer,
+        }
+    }
+}
+
+/// What `command` prints, unless it `is_called_off` first.
+fn output(command: &mut Command, is_called_off: &AtomicBool) -> Result<String> {
     let program = command.get_program().display().to_string();
-    let output = command.output().map_err(|cause| {
+    let mut run = || -> io::Result<_> {
+        let mut streams = [tempfile()?, tempfile()?];
+        let mut child = command
+            .stdin(Stdio::null())
+            .stdout(streams[0].try_clone()?)
+            .stderr(streams[1].try_clone()?)
+            .spawn()?;
+        while child.try_wait()?.is_none() {
+            if is_called_off.load(Ordering::Relaxed) {
+                child.kill()?;
+            }
+            sleep(Duration::from_millis(2));
+        }
+        let [answer, complaint] =
+            streams.each_mut().map(|file| file.rewind().and_then(|()| io::read_to_string(file)));
+        Ok(if child.wait()?.success() { Ok(answer?) } else { Err(complaint?) })
+    };
+    let ended = run().map_err(|cause| {
         Error::Cluster(format!("cannot run {program}: {cause}; without Slurm, use --executor local"))
     })?;
-    match output.status.success() {
-        true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
-        false => Err(Error::Cluster(format!(
-            "{program} failed: {}",
-            String::from_utf8_lossy(&output.stderr).trim()
-        ))),
-    }
+    ended.map_err(|complaint| Error::Cluster(format!("{program} failed: {}", complaint.trim())))
 }

@@ -12,8 +12,6 @@ use crate::search::order::Order;
 use crate::stored::Version;
 use crate::{Error, Result};
 
-/// How long a controller may fail to answer, as while it restarts.
-const LONGEST_SILENCE: Duration = Duration::from_secs(600);
 /// How long tasks wait before the user is told why.
 const QUIET_WAIT: Duration = Duration::from_secs(15);
 
@@ -45,7 +43,6 @@ pub struct Cluster<'a> {
 impl Cluster<'_> {
     /// Submits arrays until `watch` is done. If it `adopts`, the jobs of an earlier driver come first.
     pub fn fulfil(&self, watch: &mut dyn Watch, adopts: bool) -> Result<()> {
-        let mut claim = self.queue.claim();
         if adopts {
             if !self.queue.live()?.is_empty() {
                 watch.note("Waiting for the jobs that this run had submitted.");
@@ -82,7 +79,6 @@ impl Cluster<'_> {
             // One that always fails must not take others with it.
             task_seconds = 0.0;
         }
-        claim.is_done = true;
         self.mailbox.tidy();
         Ok(())
     }
@@ -130,7 +126,7 @@ impl Cluster<'_> {
         let pause = |share: u32, least: u64, most: u64| {
             (started.elapsed() / share).clamp(Duration::from_millis(least), Duration::from_millis(most))
         };
-        let (mut asked, mut answered, mut has_advanced, mut has_told) = (started, started, false, false);
+        let (mut asked, mut has_advanced, mut queued) = (started, false, Duration::ZERO);
         while !watch.is_done() {
             std::thread::sleep(pause(200, 50, 2000));
             has_advanced |= watch.collect()?;
@@ -138,20 +134,17 @@ impl Cluster<'_> {
                 continue;
             }
             let passed = std::mem::replace(&mut asked, Instant::now()).elapsed();
-            let live = match self.queue.live() {
-                Ok(live) => live,
-                Err(_) if answered.elapsed() < LONGEST_SILENCE => continue,
-                Err(error) => return Err(error),
-            };
-            answered = Instant::now();
+            let live = self.queue.live()?;
             let Some(first) = live.first() else { return Ok(watch.collect()? || has_advanced) };
-            if !live.iter().any(|task| task.is_running) {
-                watch.queued(passed);
-                if started.elapsed() > QUIET_WAIT && !has_advanced && !std::mem::replace(&mut has_told, true)
-                {
-                    watch.note(&format!("Waiting in Slurm's queue: {}.", first.reason));
-                }
+            if live.iter().any(|task| task.is_running) {
+                queued = Duration::ZERO;
+                continue;
             }
+            watch.queued(passed);
+            if (queued..queued + passed).contains(&QUIET_WAIT) {
+                watch.note(&format!("Waiting in Slurm's queue: {}.", first.reason));
+            }
+            queued += passed;
         }
         Ok(has_advanced)
     }

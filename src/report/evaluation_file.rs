@@ -19,7 +19,7 @@ const MISTAKES: usize = 24;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Verdict {
+pub struct EvaluationFile {
     version: Version,
     /// A hash of the model's file, since extending a search replaces that.
     model: String,
@@ -57,7 +57,7 @@ fn model_hash(folder: &RunFolder) -> Result<String> {
     Ok(format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&bytes)))
 }
 
-impl Verdict {
+impl EvaluationFile {
     /// Stores the `scores` that the run's model has on `examples`, a split of its own or of `other_data`.
     pub fn record(
         folder: &RunFolder,
@@ -72,14 +72,14 @@ impl Verdict {
             .for_each(|(label, predicted, _)| *confusion.entry((label, predicted)).or_default() += 1);
         let mut wrong: Vec<_> =
             scores.verdicts().enumerate().filter(|(_, (label, predicted, _))| label != predicted).collect();
-        wrong.sort_by(|left, right| right.1.2.total_cmp(&left.1.2));
+        wrong.sort_by(|(_, (.., left_loss)), (_, (.., right_loss))| right_loss.total_cmp(left_loss));
         let mistake = |(index, (label, predicted, loss)): (usize, (u32, u32, f32))| Mistake {
             label,
             predicted,
             probability: f64::from(-loss).exp(),
             png: png(examples, index),
         };
-        let verdict = Self {
+        let evaluation = Self {
             version: Version::CURRENT,
             model: model_hash(folder)?,
             split: split.to_string(),
@@ -95,14 +95,14 @@ impl Verdict {
                 .collect(),
             mistakes: wrong.into_iter().take(MISTAKES).map(mistake).collect(),
         };
-        stored::write_text(&path(folder), &(stored::to_json(&verdict) + "\n"))
+        stored::write_text(&path(folder), &(stored::to_json(&evaluation) + "\n"))
     }
 
     /// None unless the run's present model has been evaluated.
     pub(super) fn read(folder: &RunFolder) -> Result<Option<Self>> {
         let stored: Option<Self> =
             path(folder).exists().then(|| stored::read_json(&path(folder))).transpose()?;
-        Ok(stored.filter(|verdict| model_hash(folder).is_ok_and(|hash| hash == verdict.model)))
+        Ok(stored.filter(|evaluation| model_hash(folder).is_ok_and(|hash| hash == evaluation.model)))
     }
 }
 

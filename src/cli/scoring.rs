@@ -20,7 +20,7 @@ pub fn split_parser() -> impl TypedValueParser<Value = Split> {
     PossibleValuesParser::new(Split::VARIANTS).try_map(|name| name.parse::<Split>())
 }
 
-pub struct Evaluation {
+pub struct Scoring {
     pub info: ModelInfo,
     pub file: PathBuf,
     pub examples: Examples,
@@ -31,7 +31,7 @@ pub struct Evaluation {
     pub seconds: f64,
 }
 
-impl Evaluation {
+impl Scoring {
     /// The data is the run's own, unless `flags` name another `dataset`.
     pub fn new(model: &Path, split: Split, dataset: Option<&str>, flags: Layer) -> Result<Self> {
         let (Model { info, network }, file) = open_model(model)?;
