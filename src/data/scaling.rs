@@ -4,7 +4,9 @@ use super::error::Result;
 use super::examples::{Examples, ImageShape};
 use super::limits;
 use super::settings::ImageSize;
-use image::{ImageBuffer, Luma, Pixel, Rgb, imageops};
+use fast_image_resize::images::{TypedImage, TypedImageRef};
+use fast_image_resize::pixels::{U8, U8x3};
+use fast_image_resize::{FilterType, PixelTrait, ResizeAlg, ResizeOptions, Resizer};
 use rayon::prelude::*;
 use std::borrow::Cow;
 
@@ -12,7 +14,7 @@ use std::borrow::Cow;
 const WORKABLE_SIDE: usize = 64;
 /// A long, thin image keeps this many pixels across, so that it can still be pooled.
 const NARROWEST_SIDE: usize = 16;
-/// Cheap averaging takes an image down to this multiple of its final size, and the filter does the rest.
+/// The decoder takes a JPEG down to this multiple of its final size, and the filter does the rest.
 pub(super) const OVERSAMPLING: usize = 4;
 
 /// The size to train at when the user names none: the stored size, or one of the same proportions.
@@ -54,16 +56,16 @@ fn luma(pixel: &[u8]) -> u8 {
     ((77 * u32::from(pixel[0]) + 150 * u32::from(pixel[1]) + 29 * u32::from(pixel[2]) + 128) >> 8) as u8
 }
 
-fn resize<P: Pixel<Subpixel = u8> + 'static>(image: &[u8], from: ImageSize, to: ImageSize) -> Vec<u8> {
-    let view = ImageBuffer::<P, _>::from_raw(from.width as u32, from.height as u32, image)
-        .expect("the caller's shape describes the image");
-    let (width, height, filter) = (to.width as u32, to.height as u32, imageops::FilterType::Triangle);
-    let (rough_width, rough_height) = (width * OVERSAMPLING as u32, height * OVERSAMPLING as u32);
-    if view.width() > 2 * rough_width && view.height() > 2 * rough_height {
-        let rough = imageops::thumbnail(&view, rough_width, rough_height);
-        return imageops::resize(&rough, width, height, filter).into_raw();
-    }
-    imageops::resize(&view, width, height, filter).into_raw()
+/// With the antialiased bilinear filter of Pillow, which a deployed model is likely to meet.
+fn resize<P: PixelTrait>(image: &[u8], from: ImageSize, to: ImageSize) -> Vec<u8> {
+    const SHAPE: &str = "the caller's shape describes the image";
+    let source = TypedImageRef::<P>::from_buffer(from.width as u32, from.height as u32, image).expect(SHAPE);
+    let mut scaled = vec![0; to.width * to.height * P::size()];
+    let mut target =
+        TypedImage::<P>::from_buffer(to.width as u32, to.height as u32, &mut scaled).expect(SHAPE);
+    let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Bilinear));
+    Resizer::new().resize_typed(&source, &mut target, &options).expect("no cropping");
+    scaled
 }
 
 /// Writes an image of one to four channels into `out`, which is grey or colour.
@@ -74,12 +76,17 @@ pub(super) fn scale_into(image: &[u8], from: ImageShape, to: ImageShape, out: &m
         image = flatten(&image, from.channels).into();
     }
     if from.size() != to.size() {
-        let resize = if channels == 1 { resize::<Luma<u8>> } else { resize::<Rgb<u8>> };
+        let resize = if channels == 1 { resize::<U8> } else { resize::<U8x3> };
         image = resize(&image, from.size(), to.size()).into();
     }
     match (channels, to.channels) {
-        (3, 1) => out.iter_mut().zip(image.chunks_exact(3)).for_each(|(grey, pixel)| *grey = luma(pixel)),
-        (1, 3) => out.chunks_exact_mut(3).zip(image.iter()).for_each(|(pixel, &grey)| pixel.fill(grey)),
+        (3, 1) => out.iter_mut().zip(image.as_chunks::<3>().0).for_each(|(grey, pixel)| *grey = luma(pixel)),
+        (1, 3) => out
+            .as_chunks_mut::<3>()
+            .0
+            .iter_mut()
+            .zip(image.iter())
+            .for_each(|(pixel, &grey)| pixel.fill(grey)),
         _ => out.copy_from_slice(&image),
     }
 }

@@ -49,7 +49,7 @@ fn windows(pixels: usize, channels: usize) -> [Window; SIDE] {
 impl Thumbnail {
     fn of(image: &[u8], shape: ImageShape, down: &[Window; SIDE], across: &[Window; SIDE]) -> Self {
         let (mut grey, mut line) = ([0; CELLS], vec![0.0; shape.width * shape.channels]);
-        for (cells, window) in grey.chunks_exact_mut(SIDE).zip(down) {
+        for (cells, window) in grey.as_chunks_mut::<SIDE>().0.iter_mut().zip(down) {
             line.fill(0.0);
             for (row, weight) in image.chunks_exact(line.len()).skip(window.start).zip(&window.weights) {
                 line.iter_mut().zip(row).for_each(|(sum, &value)| *sum += weight * f32::from(value));
@@ -64,7 +64,7 @@ impl Thumbnail {
             }
         }
         let mean_of = |channel: usize| {
-            let sum: u64 = image.chunks_exact(3).map(|pixel| u64::from(pixel[channel])).sum();
+            let sum: u64 = image.as_chunks::<3>().0.iter().map(|pixel| u64::from(pixel[channel])).sum();
             (3 * sum / image.len() as u64) as u8
         };
         let colour = if shape.channels == 3 { array::from_fn(mean_of) } else { [0; 3] };

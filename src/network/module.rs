@@ -2,7 +2,7 @@
 
 use burn::Tensor;
 use burn::backend::flex::FlexTensor;
-use burn::module::{Module, ModuleMapper, ModuleVisitor, Param};
+use burn::module::{Module, ModuleMapper, ModuleVisitor, Param, ParamId};
 use burn::tensor::Device;
 use rand::prelude::*;
 
@@ -41,7 +41,7 @@ pub struct Network {
 pub struct Learner(Fused);
 
 fn parameter<const D: usize>(storage: FlexTensor) -> Param<Tensor<D>> {
-    Param::from_tensor(Tensor::from_inner(flex::wrap(storage)))
+    Param::initialized(ParamId::new(), flex::wrap(storage))
 }
 
 impl Network {
@@ -97,6 +97,7 @@ impl Network {
     /// The mean loss of a batch, tracked by Burn's autodiff, and its totals. Updates the running statistics.
     /// Call `backward` on the loss before the next pass.
     pub fn loss(&mut self, learner: &mut Learner, pass: Pass) -> (Tensor<1>, Loss) {
+        self.weights.track();
         learner.0.loss(self, pass)
     }
 
@@ -129,12 +130,12 @@ impl Network {
         struct Move(Device);
         impl ModuleMapper for Move {
             fn map_float<const D: usize>(&mut self, param: Param<Tensor<D>>) -> Param<Tensor<D>> {
-                Param::from_tensor(Tensor::from_data(param.val().into_data(), &self.0))
+                Param::initialized(param.id, Tensor::from_data(param.val().into_data(), &self.0))
             }
         }
         Self {
             plan: self.plan.clone(),
-            weights: self.weights.clone().map(&mut Move(device.clone().autodiff())),
+            weights: self.weights.clone().map(&mut Move(device.clone())),
             statistics: self.statistics.iter().map(|it| Tensor::from_data(it.to_data(), device)).collect(),
         }
     }
@@ -169,6 +170,19 @@ impl Weights {
 
     pub(super) fn device(&self) -> Device {
         self.layers[0].weight.val().device()
+    }
+
+    /// Puts the parameters under autodiff. Only a backward pass frees what that records, so it is done only for one.
+    pub(super) fn track(&mut self) {
+        struct Track;
+        impl ModuleMapper for Track {
+            fn map_float<const D: usize>(&mut self, param: Param<Tensor<D>>) -> Param<Tensor<D>> {
+                Param::from_tensor(Tensor::from_inner(param.val()))
+            }
+        }
+        if !self.device().is_autodiff() {
+            *self = self.take().map(&mut Track);
+        }
     }
 
     /// All parameters as one vector.

@@ -1,7 +1,6 @@
 //! The network from Burn's plain operations, on tensors of `[image, channel, row, column]`.
 
 use burn::Tensor;
-use burn::module::Module;
 use burn::tensor::activation::{log_softmax, relu};
 use burn::tensor::module::{avg_pool2d, conv_transpose2d, conv2d, max_pool2d};
 use burn::tensor::ops::{AvgPoolOptions, ConvOptions, ConvTransposeOptions, MaxPoolOptions};
@@ -14,10 +13,10 @@ use crate::kernels::{Dropout, Loss, NORM_EPSILON, Operation, Pass, Plan, SINGLE_
 const SCORING_BATCH: usize = 256;
 
 pub(super) fn logits(network: &Network, images: &[&[u8]]) -> Vec<f32> {
-    let (weights, mut statistics) = (network.weights.valid(), network.statistics.clone());
+    let mut statistics = network.statistics.clone();
     let batches = images
         .chunks(SCORING_BATCH)
-        .map(|images| forward(&network.plan, &weights, &mut statistics, images, None));
+        .map(|images| forward(&network.plan, &network.weights, &mut statistics, images, None));
     batches.flat_map(|logits| Vec::from_iter(logits.into_data().iter::<f32>())).collect()
 }
 

@@ -45,7 +45,12 @@ pub(super) fn patch(split: Split, dice: &mut Dice) -> [u8; PIXELS] {
     loop {
         let (index, left, top) = place(split, dice);
         let rows = PHOTOS[index].chunks_exact(PHOTOS[index].width() as usize).skip(top);
-        patch.chunks_exact_mut(SIDE).zip(rows).for_each(|(to, row)| to.copy_from_slice(&row[left..][..SIDE]));
+        patch
+            .as_chunks_mut::<SIDE>()
+            .0
+            .iter_mut()
+            .zip(rows)
+            .for_each(|(to, row)| to.copy_from_slice(&row[left..][..SIDE]));
         let sum: u32 = patch.iter().map(|&value| u32::from(value)).sum();
         let squares: u32 = patch.iter().map(|&value| u32::from(value).pow(2)).sum();
         if PIXELS as u64 * u64::from(squares) - u64::from(sum).pow(2)

@@ -21,8 +21,9 @@ pub struct OnBurn {
 }
 
 impl OnBurn {
-    pub fn new(network: Network, moments: Vec<[Vec<f32>; 2]>) -> Self {
-        let device = network.weights.device().inner();
+    pub fn new(mut network: Network, moments: Vec<[Vec<f32>; 2]>) -> Self {
+        let device = network.weights.device();
+        network.weights.track();
         let tensor = |values: Vec<f32>| Tensor::from_data(TensorData::from(&values[..]), &device);
         Self {
             network,
