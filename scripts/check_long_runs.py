@@ -39,14 +39,14 @@ def compare(run: Path, other: Path) -> None:
 
 def kills(folder: Path) -> None:
     """Each kill comes at a random moment, drawn so that the kills spread over all of the run."""
-    search: list[object] = ["evolve", "--dataset", few_digits(folder, 2000), "--seed=1", "--max-macs=2M"]
+    search: list[object] = ["evolve", "--dataset", few_digits(folder, 1500), "--seed=1", "--max-macs=700k"]
     search += settings({"evolution.generations": 4, "fitness.epochs": 4, "training.epochs": 100})
     seconds, run = evocnn(*search, "--out", folder / "whole").seconds, folder / "run"
     generator, phases = random.Random(1), Counter[str]()
     while phases.total() < KILLS and phase(run) != "end":
         command = ["resume", run] if (run / "config.toml").exists() else [*search, "--out", run]
         process = start(*command, "--threads", generator.choice([1, 2]))
-        time.sleep(generator.uniform(0, 3.6 * seconds / KILLS))
+        time.sleep(generator.uniform(0, 2.3 * seconds / KILLS))
         process.kill()
         phases[phase(run)] += process.wait() != 0
     print(f"{phases.total()} kills in a run of {seconds:.0f} s: {dict(phases)}")
@@ -83,8 +83,10 @@ def nodes(folder: Path) -> None:
         "--generations=1",
         "--max-macs=8M",
     ]
-    search += settings({"fitness.epochs": 12, "fitness.narrowing": 1, "fitness.finalists": 1})
-    search += ["--executor=slurm", "--augment=none", *settings({"training.epochs": 0.01})]
+    search += settings({"fitness.narrowing": 1, "fitness.finalists": 1})
+    search += ["--augment=none", *settings({"training.epochs": 0.01, "fitness.max_validation": 200})]
+    brief = evocnn(*search, "--set=fitness.epochs=0.25", "--threads=1", "--out", folder / "brief").seconds
+    search += ["--executor=slurm", f"--set=fitness.epochs={0.25 * 12 * 10 / brief:.1f}"]
     two = evocnn(*search, "--out", folder / "two").seconds
     one = evocnn(*search, *settings({"slurm.options": ["--exclude=node2"]}), "--out", folder / "one").seconds
     print(f"One node: {one:.1f} s. Two: {two:.1f} s, which is {one / two:.2f} times as fast.")
