@@ -24,6 +24,8 @@ from torch.nn import functional
 from torch_network import Network
 
 SEARCH_SHARE, BATCH_SIZE, TRIAL_EPOCHS = 0.6, 64, 4
+# Emulated bf16 is slower than f32.
+HAS_BF16 = torch.cpu._is_avx512_bf16_supported()
 Examples = tuple[Tensor, Tensor]
 
 
@@ -83,7 +85,7 @@ def steps(network: Network, examples: Examples, done: Iterator[float]) -> Iterat
         chosen, angle = batches.pop(), (0.3 - share) / 0.3 if share < 0.3 else (share - 0.3) / 0.7
         for group in optimizer.param_groups:
             group["lr"] = 0.008 * max((1 + math.cos(math.pi * angle)) / 2, 0.04 * (share < 0.3))
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, enabled=HAS_BF16):
             logits = network.train()(examples[0][chosen].contiguous(memory_format=torch.channels_last))
         optimizer.zero_grad()
         functional.cross_entropy(logits.float(), examples[1][chosen], label_smoothing=0.1).backward()
@@ -92,7 +94,7 @@ def steps(network: Network, examples: Examples, done: Iterator[float]) -> Iterat
 
 
 def logits_of(network: Network, images: Tensor) -> Tensor:
-    with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
+    with torch.no_grad(), torch.autocast("cpu", torch.bfloat16, enabled=HAS_BF16):
         return torch.cat([network.eval()(batch) for batch in images.split(256)]).float()
 
 

@@ -19,7 +19,7 @@ from pathlib import Path
 from common import evocnn, measure, percent, settings
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
-COLUMNS = ["table", "dataset", "method", "seed", "data", "error", "parameters", "seconds", "arch"]
+COLUMNS = ["table", "dataset", "method", "seed", "data", "error", "parameters", "seconds", "cpu", "arch"]
 SEEDS = [1, 2, 3]
 # The paper's best and mean test error over 30 runs in percent, and our limits on parameters and time.
 PAPER = {
@@ -83,7 +83,9 @@ class Job:
             run = evocnn(*self.command, "--dataset", self.dataset, "--seed", self.seed, "--out", folder)
             found = run.output.get("best", run.output) | evocnn("eval", folder).output
         figures = {name: str(found[name]) for name in ("data", "error", "parameters", "arch")}
-        return self.key() | figures | {"seconds": f"{run.seconds:.1f}"}
+        cpu = evocnn("devices").output["devices"][0]
+        machine = f"{cpu['threads']} x {cpu['instructions']} {'bf16' if cpu['bf16'] else 'f32'}"
+        return self.key() | figures | {"seconds": f"{run.seconds:.1f}", "cpu": machine}
 
 
 def jobs(own_data: list[str]) -> Iterator[Job]:
@@ -104,10 +106,26 @@ def jobs(own_data: list[str]) -> Iterator[Job]:
 
 def paper_table(rows: list[Row]) -> list[list[str]]:
     table = [
-        ["data set", "data", "test error %", "parameters", "seconds", "seed", "paper's best", "its mean"]
+        [
+            "data set",
+            "data",
+            "test error %",
+            "parameters",
+            "seconds",
+            "cores",
+            "seed",
+            "paper's best",
+            "its mean",
+        ]
     ]
     for row in rows:
-        ours = [percent(float(row["error"])), f"{int(row['parameters']):,}", row["seconds"], row["seed"]]
+        ours = [
+            percent(float(row["error"])),
+            f"{int(row['parameters']):,}",
+            row["seconds"],
+            row["cpu"],
+            row["seed"],
+        ]
         table.append(
             [f"`{row['dataset']}`", row["data"], *ours, *(f"{it:.2f}" for it in PAPER[row["dataset"]][:2])]
         )

@@ -7,7 +7,7 @@ use evocnn::config::Layer;
 use evocnn::data::Split;
 use evocnn::report::{EvaluationFile, write_report};
 use evocnn::search::RunFolder;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::compute_args::ComputeArgs;
 use super::data_args::DataArgs;
@@ -39,14 +39,14 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Result<Output> {
+    pub fn run(self, is_json: bool) -> Result<Output> {
         let mut flags = self.compute.layer()?;
         self.data.apply(&mut flags);
         flags.set_some("data.dataset", self.dataset.clone());
-        self.compute.threads.install(|| self.evaluate(flags))
+        self.compute.threads.install(|| self.evaluate(flags, is_json))
     }
 
-    fn evaluate(&self, flags: Layer) -> Result<Output> {
+    fn evaluate(&self, flags: Layer, is_json: bool) -> Result<Output> {
         let path = locate::or_newest_run(self.model.clone())?;
         let evaluation = Scoring::new(&path, self.split, self.dataset.as_deref(), flags)?;
         // The run may be somebody else's.
@@ -99,10 +99,10 @@ impl Args {
             "classes": info.classes,
             "per_class": classes,
             "report": report.as_ref().map(|path| path.to_string_lossy()),
-            "confusion": confusion,
             "scoring_seconds": seconds,
         });
-        Ok(Output { text, json })
+        let text = if is_json { serde_json::to_string(&WithMatrix { rest: json, confusion })? } else { text };
+        Ok(Output { text, json: Value::Null })
     }
 
     /// Adds the result to the report, if the model is a run's.
@@ -116,6 +116,14 @@ impl Args {
         EvaluationFile::record(&folder, scores, examples, (self.split, self.dataset.clone()), *trained_on)?;
         Ok(Some(write_report(&folder)?))
     }
+}
+
+/// As a [`Value`], the matrix of thousands of classes would take gigabytes.
+#[derive(serde::Serialize)]
+struct WithMatrix {
+    #[serde(flatten)]
+    rest: Value,
+    confusion: Vec<Vec<usize>>,
 }
 
 /// A share is none where there is nothing to take it of.

@@ -108,7 +108,7 @@ pub fn main() -> ExitCode {
         Command::Task(args) => args.run(),
         Command::Decode(args) => args.run(),
         Command::Train(args) => args.run(),
-        Command::Eval(args) => args.run(),
+        Command::Eval(args) => args.run(json),
         Command::Compare(args) => args.run(),
         Command::Sample(args) => args.run(),
         Command::Datasets(command) => command.run(),

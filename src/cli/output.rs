@@ -7,7 +7,7 @@ use std::path::Path;
 use comfy_table::{CellAlignment, Row, Table, presets};
 pub use evocnn::text::{count, percent, printable};
 
-/// A command's result, in both forms.
+/// A command's result, in both forms. Where they are large, `text` is the one that was asked for, and `json` is null.
 pub struct Output {
     pub text: String,
     pub json: serde_json::Value,
@@ -16,7 +16,11 @@ pub struct Output {
 impl Output {
     pub fn print(&self, json: bool) -> io::Result<()> {
         let mut stdout = io::stdout().lock();
-        if json { writeln!(stdout, "{}", self.json) } else { writeln!(stdout, "{}", self.text.trim_end()) }
+        if json && !self.json.is_null() {
+            writeln!(stdout, "{}", self.json)
+        } else {
+            writeln!(stdout, "{}", self.text.trim_end())
+        }
     }
 }
 
