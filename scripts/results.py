@@ -15,8 +15,11 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from common import evocnn, measure, percent, settings
+from PIL import Image
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 COLUMNS = ["table", "dataset", "method", "seed", "data", "error", "parameters", "seconds", "cpu", "arch"]
@@ -86,6 +89,25 @@ class Job:
         cpu = evocnn("devices").output["devices"][0]
         machine = f"{cpu['threads']} x {cpu['instructions']} {'bf16' if cpu['bf16'] else 'f32'}"
         return self.key() | figures | {"seconds": f"{run.seconds:.1f}", "cpu": machine}
+
+
+def write_patches(path: Path) -> str:
+    """Patches of the built-in photographs, a class for each. No two splits share a tile."""
+    generator, photos = np.random.default_rng(0), sorted((DOCS.parent / "datasets/photos").glob("*.png"))
+    splits: dict[str, list[tuple[Any, int]]] = {"train": [], "val": [], "test": []}
+    for label, photo in enumerate(photos):
+        pixels = np.asarray(Image.open(photo).convert("L").resize((256, 256)))
+        tiles = generator.permutation(pixels.reshape(8, 32, 8, 32).swapaxes(1, 2).reshape(64, 32, 32))
+        for patches, own in zip(splits.values(), np.split(tiles, [32, 44]), strict=True):
+            corners = [(top, left) for top in (0, 8, 16) for left in (0, 8, 16)]
+            patches += [
+                (tile[top : top + 16, left : left + 16], label) for tile in own for top, left in corners
+            ]
+    arrays: dict[str, Any] = {}
+    for name, patches in splits.items():
+        arrays[f"x_{name}"], arrays[f"y_{name}"] = (np.stack(column) for column in zip(*patches, strict=True))
+    np.savez(path, **arrays)
+    return str(path)
 
 
 def jobs(own_data: list[str]) -> Iterator[Job]:
@@ -167,14 +189,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("table", nargs="?", choices=list(TABLES))
     parser.add_argument("--data", nargs="+", default=[], help="more data to try augmentation on")
+    parser.add_argument("--only", default="", metavar="PATTERN", help="of the data sets or methods to run")
     arguments = parser.parse_args()
     rows = list(csv.DictReader((DOCS / "results.csv").read_text().splitlines()))
-    for job in jobs(arguments.data):
-        if arguments.table in (None, job.table) and not any(job.key().items() <= row.items() for row in rows):
-            with tempfile.TemporaryDirectory() as folder:
-                rows.append(job.run(Path(folder)))
-            print(*rows[-1].values(), flush=True)
-            save(rows)
+    with tempfile.TemporaryDirectory() as scratch:
+        for job in jobs([write_patches(Path(scratch) / "photo-patches.npz"), *arguments.data]):
+            is_wanted = arguments.table in (None, job.table) and re.search(
+                arguments.only, f"{job.dataset} {job.method}"
+            )
+            if is_wanted and not any(job.key().items() <= row.items() for row in rows):
+                rows.append(job.run(Path(tempfile.mkdtemp(dir=scratch))))
+                print(*rows[-1].values(), flush=True)
+                save(rows)
     save(rows)
 
 
