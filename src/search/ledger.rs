@@ -120,9 +120,10 @@ impl Ledger {
             let blueprint = proposal.genome.blueprint(run.task())?;
             let fitness = host.operators.judge(&blueprint, score.fitness).or_diverged();
             score.fitness = fitness;
+            // In this order, no kill leaves `best.json` behind the journal.
+            self.offer(&run, &folder, &proposal.genome, fitness)?;
             self.journal.append(&Candidate::new(proposal.clone(), generation, &blueprint, score, false))?;
             found.lock().expect("no earlier panic").push((proposal.id, fitness));
-            self.offer(&run, &folder, &proposal.genome, fitness)?;
             (host.report)(Event::Scored(1));
             Ok(())
         };
