@@ -25,7 +25,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         common = ["--arch", ARCH, "--dataset", few_digits(folder, 2000), "--threads", 1, "--augment", "none"]
-        common += settings({"training.label_smoothing": 0.1})
+        common += settings({"training.label_smoothing": 0.1, "training.dropout": 0})
         reached = f"seconds to loss {TARGET_LOSS}"
         print_header("optimiser", "epochs", "validation error %", "worst seed", reached, "seconds in all")
         rows = [(it, 20) for it in [*STOCHASTIC, "sgd --batch-size 1"]] + [(it, 60) for it in WHOLE_PASS]

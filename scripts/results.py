@@ -114,7 +114,7 @@ def jobs(own_data: list[str]) -> Iterator[Job]:
     for dataset, (_, _, parameters, time) in PAPER.items():
         official = ["--official"] if dataset == "rectangles" else []
         limits = ["--time", time, "--max-params", parameters, "--augment", "none"]
-        yield Job("paper", dataset, time, 1, ["evolve", *limits, *official])
+        yield Job("paper", dataset, time, 2, ["evolve", *limits, *official])
     for seed in SEEDS:
         for dataset in HARD:
             yield from (Job("rivals", dataset, method, seed, command) for method, command in RIVALS.items())

@@ -9,6 +9,13 @@ const WORD: &str = "auto";
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Auto<T>(pub Option<T>);
 
+/// A setting that is left out has its type's default, and is not up to the run.
+impl<T: Default> Default for Auto<T> {
+    fn default() -> Self {
+        T::default().into()
+    }
+}
+
 impl<T> From<T> for Auto<T> {
     fn from(value: T) -> Self {
         Self(Some(value))

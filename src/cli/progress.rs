@@ -81,6 +81,7 @@ impl RunProgress {
                 state.line(format_args!("trying augmentation in {count} short trainings"))
             }
             Event::Augmentation(chosen) => state.line(format_args!("augmentation: {chosen}")),
+            Event::Dropout(rate) => state.line(format_args!("dropout after pooling: {rate}")),
             Event::Training(Progress::Step(share)) => {
                 state.search = None;
                 let bar = state.training.get_or_insert_with(|| bar("Training", TICKS, "{percent}%"));

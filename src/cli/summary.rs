@@ -20,6 +20,7 @@ pub fn summary(outcome: &Outcome, epoch_seconds: &[f64]) -> Result<Output> {
         "seed": settings.seed,
         "data": data.provenance,
         "augment": settings.training.augment,
+        "dropout": settings.training.dropout,
         "seconds": outcome.seconds,
     });
     own.as_object().into_iter().flatten().for_each(|(key, value)| json[key] = value.clone());

@@ -39,10 +39,17 @@ impl Args {
             None => {
                 let path = locate::genome(self.genome)?;
                 let design = Design::Genome(GenomeFile::read(&path)?);
-                (design, RunFolder::containing(&path).map(|run| run.inheritance(self.run.dataset.as_deref())))
+                let mut inherited = RunFolder::containing(&path)
+                    .map(|run| run.inheritance(self.run.dataset.as_deref()))
+                    .transpose()?;
+                // The run's dropout was for the size of its winner and the length of its training.
+                if !path.ends_with(RunFolder::BEST) || self.epochs.is_some() {
+                    inherited.iter_mut().for_each(|layer| layer.reopen("training.dropout"));
+                }
+                (design, inherited)
             }
         };
-        let settings = self.run.settings(inherited.transpose()?, flags)?;
+        let settings = self.run.settings(inherited, flags)?;
         running::run(&self.run.compute.threads, self.run.out.as_deref(), |runner| {
             runner.train(settings, &design)
         })

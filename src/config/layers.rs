@@ -83,6 +83,12 @@ impl Layer {
         }
     }
 
+    /// Takes back what the run that stored this config decided for one dotted `key`.
+    pub fn reopen(&mut self, key: &str) {
+        let requested = self.remove("requested", key);
+        self.set_some(key, requested);
+    }
+
     /// Lays `above` over this. What a run decided lapses with its budget, and with what gives a step its size.
     fn cover(&mut self, above: Table) {
         let (old, changed) = (flatten(&self.table), flatten(&above));
@@ -188,8 +194,7 @@ impl Settings {
     pub(crate) fn reopened(&self) -> Result<Self> {
         let mut layer = self.to_layer();
         for key in CLOSING {
-            let requested = layer.remove("requested", key);
-            layer.set_some(key, requested);
+            layer.reopen(key);
         }
         Self::from_layers([layer])
     }

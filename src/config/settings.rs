@@ -55,12 +55,13 @@ impl FitnessSettings {
     }
 }
 
-/// The training of the winner and of `evocnn train`; but for the epochs, also that of candidates.
+/// The training of the winner and of `evocnn train`; but for the first three, also that of candidates.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TrainingSettings {
     pub epochs: Auto<Length>,
     pub augment: Auto<Augmentation>,
+    pub dropout: Auto<f64>,
     pub batch_size: usize,
     pub label_smoothing: f64,
     pub winner_uses_validation: bool,
@@ -114,6 +115,7 @@ impl Settings {
         check(&[("fitness.narrowing", fitness.narrowing.0.unwrap_or(1.0))], 1.0..=1e3, "1 to 1000")?;
         check(&[("budget.search_share", budget.search_share)], 0.01..=0.95, "0.01 to 0.95")?;
         check(&[("budget.work", budget.work.0 as f64)], 1e6..=f64::MAX, "at least 1M")?;
+        check(&[("training.dropout", training.dropout.0.unwrap_or(0.0))], 0.0..=0.95, "0 to 0.95")?;
         let shares = [
             ("evolution.elite_fraction", evolution.elite_fraction),
             ("evolution.alpha", evolution.alpha),
@@ -132,7 +134,7 @@ impl Settings {
         let amounts = [
             ("evolution.crossover_index", evolution.crossover_index),
             ("evolution.mutation_index", evolution.mutation_index),
-            ("optimizer.weight_decay", optimizer.weight_decay),
+            ("optimizer.weight_decay", optimizer.decay()),
             ("optimizer.damping", optimizer.damping),
             ("slurm.task_seconds", slurm.task_seconds),
             ("init.std", init.std),
@@ -216,7 +218,7 @@ impl Settings {
         recipe.most_validation =
             validation.0.map_or(usize::MAX, |count| (times * count as f64).ceil() as usize);
         if !fitness.weight_decay {
-            recipe.optimizer.weight_decay = 0.0;
+            recipe.optimizer.weight_decay = 0.0.into();
         }
         recipe
     }

@@ -55,6 +55,10 @@ impl Augmentation {
         self.0.is_empty()
     }
 
+    pub fn transforms(&self) -> &[Transform] {
+        &self.0
+    }
+
     /// A change for one image of `shape`.
     pub fn draw(&self, shape: ImageShape, rng: &mut impl Rng) -> Change {
         let (mut warp, mut light) = (Warp::default(), None);

@@ -1,6 +1,6 @@
 //! What every operator must respect: the search space, on the task at hand.
 
-use crate::genome::{Bound, Domain, Gene, Genome, GenomeError, Kind, Space, Task, Unit};
+use crate::genome::{Blueprint, Bound, Domain, Gene, Genome, GenomeError, Kind, Space, Task, Unit};
 
 /// The kinds of unit that a genome may gain or lose.
 pub(super) const HIDDEN_KINDS: [Kind; 3] = [Kind::Conv, Kind::Pool, Kind::Dense];
@@ -44,9 +44,13 @@ impl Habitat {
         })
     }
 
+    fn blueprint(&self, units: &[Unit]) -> Option<Blueprint> {
+        Genome::try_from(units.to_vec()).ok()?.blueprint(self.task).ok()
+    }
+
     /// The largest share that the network of `units` takes of any limit; `None` unless it fits the input.
     pub(super) fn load(&self, units: &[Unit]) -> Option<f64> {
-        let blueprint = Genome::try_from(units.to_vec()).ok()?.blueprint(self.task).ok()?;
+        let blueprint = self.blueprint(units)?;
         Some(
             self.bounds
                 .iter()
@@ -69,6 +73,7 @@ impl Habitat {
         if units[0].kind != Kind::Conv || !self.has_allowed_counts(&genome) {
             return None;
         }
+        self.pool_large_maps(&mut units);
         let mut load = self.load(&units)?;
         if load > 1.0 {
             let mut narrowest = units.clone();
@@ -84,6 +89,17 @@ impl Habitat {
             (load, units) = narrowed.min_by(|left, right| left.0.total_cmp(&right.0))?;
         }
         units.try_into().ok()
+    }
+
+    /// Turns global pooling on, if the space has it, where maps are too large to flatten. A fully connected layer on
+    /// large maps learns fast, so it would win short trainings with shallow networks that lose long ones.
+    pub(super) fn pool_large_maps(&self, units: &mut [Unit]) {
+        let flattened = self.blueprint(units).map_or(0, |blueprint| blueprint.flattened() as u64);
+        if let (Some(most), Some(output)) = (self.space.max_flattened.0, units.last_mut())
+            && flattened > most
+        {
+            self.set_nearest(output, Gene::GlobalPool, 1.0);
+        }
     }
 
     /// Lowers a unit's maps or neurons to the next allowed value at or below `share` of them.

@@ -18,6 +18,7 @@ pub fn shaped_genome(habitat: &Habitat, rng: &mut impl Rng) -> Result<Genome, Ge
 
 fn attempt(habitat: &Habitat, rng: &mut impl Rng) -> Option<Genome> {
     let mut units = layout(habitat, rng);
+    habitat.pool_large_maps(&mut units);
     let (growth, fill): (f64, f64) = (rng.random_range(1.15..2.0), rng.random_range(0.7..1.0));
     let mut width = 256.0;
     while width >= 1.0 {

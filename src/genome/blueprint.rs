@@ -194,6 +194,12 @@ impl Blueprint {
         self.layers.iter().map(Placed::macs).fold(0, u64::saturating_add)
     }
 
+    /// The positions of the maps that the first fully connected layer reads.
+    pub fn flattened(&self) -> usize {
+        let first = self.layers.iter().find(|placed| matches!(placed.layer, Layer::Dense(_) | Layer::Output));
+        first.map_or(1, |placed| placed.input.height * placed.input.width)
+    }
+
     /// What training on one image costs, in the time of a multiply-accumulate: those of the network, the passes
     /// over its values, and a share of the update of its weights. Images are computed in blocks of 32.
     pub fn work(&self, batch_size: usize) -> f64 {

@@ -17,6 +17,7 @@ pub struct Space {
     pub max_memory: Limit,
     pub square: bool,
     pub global_pool: Vec<bool>,
+    pub max_flattened: Limit,
     pub weight_mean: Interval,
     pub weight_std: Interval,
     pub conv: ConvSpace,

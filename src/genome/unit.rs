@@ -149,6 +149,16 @@ impl Genome {
         &self.0
     }
 
+    /// With dropout at this `rate`, from 0 to 0.95, after each pooling unit that has none.
+    pub(crate) fn with_dropout(&self, rate: f64) -> Self {
+        let mut units = self.0.clone();
+        for unit in units.iter_mut().filter(|unit| unit.kind == Kind::Pool && unit.whole(Gene::Dropout) == 0)
+        {
+            unit.genes.insert(Gene::Dropout, 100.0 * rate);
+        }
+        Self(units)
+    }
+
     /// How many units are of `kind`.
     pub fn count(&self, kind: Kind) -> usize {
         self.0.iter().filter(|unit| unit.kind == kind).count()

@@ -19,6 +19,8 @@ const REFERENCE_WORK: f64 = 21e12;
 const CANDIDATES: f64 = 112.0;
 /// After much fewer, the networks that start fastest lead, and they are not the ones that end best.
 const CANDIDATE_IMAGES: f64 = 36_000.0;
+/// For the same reason the winner trains at most so many times as long as a candidate, which tells on large data.
+const MOST_LENGTHENING: f64 = 15.0;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -162,9 +164,10 @@ impl Budget {
         CANDIDATES * libm::pow(size, if size < 1.0 { 0.5 } else { 0.1 })
     }
 
-    /// The images that a candidate should train on.
-    pub fn candidate_images(&self) -> f64 {
-        CANDIDATE_IMAGES * libm::pow(self.work / REFERENCE_WORK, 0.2)
+    /// The images that a candidate should train on, if the winner has so many `examples`.
+    pub fn candidate_images(&self, examples: usize) -> f64 {
+        let of_winner = self.work_alone(self.winner_share()) / self.winner_work_an_image(examples);
+        (CANDIDATE_IMAGES * libm::pow(self.work / REFERENCE_WORK, 0.2)).max(of_winner / MOST_LENGTHENING)
     }
 
     /// The work for one image of the largest network that can be trained well on so many `examples`.

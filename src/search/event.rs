@@ -29,6 +29,8 @@ pub enum Event<'a> {
     Trials(usize),
     /// What the trials chose.
     Augmentation(&'a Augmentation),
+    /// The dropout that was chosen for the long training, if any was.
+    Dropout(f64),
     Training(Progress),
 }
 

@@ -18,6 +18,7 @@ mod open_run;
 mod order;
 mod outcome;
 mod record;
+mod regularization;
 mod run;
 mod run_folder;
 mod sizing;

@@ -57,7 +57,9 @@ impl OpenRun<'_> {
             Some(recipe) => recipe,
             None => self.decide_recipe(job)?,
         };
-        let Trained { network, examples, paced, history, diverged, .. } = self.train(job.genome, &recipe)?;
+        // Dropout has no weights, so the model is one of the genome as it was.
+        let genome = job.genome.with_dropout(self.run.settings.training.dropout.0.unwrap_or(0.0));
+        let Trained { network, examples, paced, history, diverged, .. } = self.train(&genome, &recipe)?;
         if diverged {
             folder.write_history(&history)?;
             return Err(Error::Training(format!(
@@ -124,7 +126,7 @@ impl OpenRun<'_> {
         self.update(|state| state.closing.recipe = Some(recipe.clone())).map(|()| recipe)
     }
 
-    /// Decides the augmentation and the length, which under a time limit is only the most.
+    /// Decides the augmentation, the dropout and the length, which under a time limit is only the most.
     fn decide_training(&mut self, job: Job) -> Result<Length> {
         let (run, budget) = (&self.run, self.run.budget);
         let (examples, is_timed) = (run.examples(job.includes_validation), budget.deadline.is_some());
@@ -137,18 +139,30 @@ impl OpenRun<'_> {
 
         let asked = run.settings.training.epochs.0.clone();
         let length = asked.unwrap_or(Length::Epochs(if is_timed { 1e6 } else { counted }));
+        let epochs = run.settings.recipe(length.clone()).images(examples) / examples as f64;
+        let epochs = if is_timed { epochs.min(counted) } else { epochs };
         if is_choosing {
-            let epochs = run.settings.recipe(length.clone()).images(examples) / examples as f64;
-            let epochs = if is_timed { epochs.min(counted) } else { epochs };
             let mut size = [epochs, (TRIALS_SHARE * spare).min(epochs * an_epoch + FREE_WORK)];
             self.update(|state| size = *state.closing.trials.get_or_insert(size))?;
             let chosen = self.choose_augmentation(job, size)?;
             (self.host.report)(Event::Augmentation(&chosen));
             self.run.settings.decide(|it| it.training.augment = chosen.into());
         }
+        self.decide_dropout(job, examples, epochs)?;
         if !is_timed {
             self.run.settings.decide(|it| it.training.epochs = length.clone().into());
         }
         Ok(length)
+    }
+
+    fn decide_dropout(&mut self, job: Job, examples: usize, epochs: f64) -> Result<()> {
+        if self.run.settings.training.dropout.0.is_none() {
+            let rate = self.run.dropout_for(job.genome, examples, epochs)?;
+            self.run.settings.decide(|it| it.training.dropout = rate.into());
+            if rate > 0.0 {
+                (self.host.report)(Event::Dropout(rate));
+            }
+        }
+        Ok(())
     }
 }

@@ -34,13 +34,10 @@ impl<'a> Run<'a> {
 
     /// A time limit counts from `started`.
     pub fn new(settings: Settings, data: &'a Dataset, engine: Option<Engine>, started: Instant) -> Self {
-        Self {
-            budget: Budget::new(&settings.budget, settings.cores(), started),
-            settings,
-            data,
-            engine,
-            started,
-        }
+        let budget = Budget::new(&settings.budget, settings.cores(), started);
+        let mut run = Self { settings, data, engine, budget, started };
+        run.decide_decay();
+        run
     }
 
     pub fn task(&self) -> Task {

@@ -151,7 +151,9 @@ impl Run<'_> {
 
     /// The MACs of a candidate that can train for long enough.
     fn candidate_macs(&self, budget: &Budget) -> f64 {
-        let images = budget.candidate_images().min(MOST_FITNESS_EPOCHS * self.data.train.len() as f64);
+        let images = budget
+            .candidate_images(self.winner_examples())
+            .min(MOST_FITNESS_EPOCHS * self.data.train.len() as f64);
         let trainings = budget.candidates() + self.settings.fitness.playoff_trainings();
         self.macs_for(budget.search_work() / trainings / images)
     }
@@ -172,8 +174,8 @@ impl Run<'_> {
         let is_timed = self.budget.deadline.is_some();
         let images_for = |count: f64| self.budget.search_work() / (count + self.closing_trainings()) / work;
         // Where networks cannot be narrow enough, generations give way before the training does.
-        let needed =
-            (self.budget.candidate_images() / 2.0).min(images_for(2.0 * evolution.population as f64));
+        let needed = (self.budget.candidate_images(self.winner_examples()) / 2.0)
+            .min(images_for(2.0 * evolution.population as f64));
         let images = images_for(self.budget.candidates()).max(needed).max(if is_timed {
             0.0
         } else {

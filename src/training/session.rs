@@ -239,7 +239,7 @@ impl Session<'_> {
     ) -> Result<Loss> {
         let (factor, weights) = (self.start_step().expect("an epoch has a step"), network.weights.flatten());
         let mut objective =
-            WholeLoss::new(network, self.engine, &self.batches, self.recipe.optimizer.weight_decay);
+            WholeLoss::new(network, self.engine, &self.batches, self.recipe.optimizer.decay());
         let start = point.take().unwrap_or_else(|| objective.evaluate(weights));
         let end = point.insert(descent.step(&mut objective, start, factor));
         let loss = objective.settle(&end.weights);

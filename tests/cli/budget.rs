@@ -1,4 +1,4 @@
-//! What a run decides for itself: its size, its winner and its augmentation.
+//! What a run decides for itself: its size, its winner, its augmentation and its regularisation.
 
 use std::fs;
 
@@ -82,6 +82,60 @@ fn the_play_off_chooses_the_winner_from_candidates_within_the_limits() {
     fs::remove_dir_all(folder.path("old")).unwrap();
     folder.run("evolve --config run/config.toml --out again");
     assert!(folder.read("run/best.json") == folder.read("again/best.json"));
+}
+
+#[test]
+fn dropout_is_for_long_trainings_and_acts_as_if_it_were_spelled_out() {
+    let folder = Folder::new();
+    folder.draw_lines("lines", 100, 0);
+    let train = |run: &str, flags: &str| {
+        let output =
+            folder.json(&format!("train --dataset lines --augment none --seed 1 --out {run} {flags}"));
+        (output["dropout"].as_f64().unwrap(), folder.text(&format!("{run}/epochs.jsonl")))
+    };
+    assert_eq!(train("short", "--arch c8k3-mp2 --epochs 5").0, 0.0);
+    let (rate, history) = train("long", "--arch c8k3-mp2 --epochs 40");
+    assert!(rate > train("narrow", "--arch c2k3-mp2 --epochs 40").0);
+    let without = "--epochs 40 --set training.dropout=0";
+    assert_eq!(train("spelled", &format!("--arch c8k3-mp2-do{rate} {without}")).1, history);
+    assert_ne!(train("plain", &format!("--arch c8k3-mp2 {without}")).1, history);
+
+    let augmented = folder.json("train --dataset lines --arch c8k3-mp2 --epochs 40 --augment shift");
+    assert!(augmented["dropout"].as_f64().unwrap() < rate);
+    assert_eq!(folder.json("decode long")["arch"], "c8k3-mp2");
+    assert_eq!(folder.json("train long")["dropout"], rate);
+    assert_eq!(folder.json("train long --epochs 2")["dropout"], 0.0);
+    fs::copy(folder.path("narrow/best.json"), folder.path("long/other.json")).unwrap();
+    assert!(folder.json("train long/other.json")["dropout"].as_f64().unwrap() < rate);
+}
+
+#[test]
+fn large_maps_are_pooled_globally_where_the_space_allows_it() {
+    let folder = Folder::new();
+    folder.draw_lines("lines", 60, 0);
+    let search = "evolve --dataset lines --config quick --seed 1 --max-macs 50k --set space.pool.count.max=0 \
+                  --set fitness.epochs=0.1 --set training.epochs=1";
+    let share_pooled = |run: &str, setting: &str| {
+        folder.run(&format!("{search} --set space.{setting} --out {run}"));
+        let all = candidates(&folder, run);
+        all.iter().filter(|it| it["arch"].as_str().unwrap().contains("gap")).count() as f64 / all.len() as f64
+    };
+    // The images have 144 pixels.
+    assert_eq!(share_pooled("over", "max_flattened=143"), 1.0);
+    assert!(share_pooled("within", "max_flattened=144") < 1.0);
+    assert_eq!(share_pooled("barred", "global_pool=[false]"), 0.0);
+}
+
+#[test]
+fn weight_decay_falls_with_large_data_unless_it_is_given() {
+    let folder = Folder::new();
+    let cases = [("mnist-basic", "auto", 0.4), ("mnist", "auto", 0.08), ("mnist", "0.3", 0.3)];
+    for (run, (dataset, asked, expected)) in cases.into_iter().enumerate() {
+        let settings = format!("--set training.epochs=0.01 --set optimizer.weight_decay={asked}");
+        folder.run(&format!("train --arch ap7 --dataset {dataset} {settings} --out {run}"));
+        let decay = config(&folder, &run.to_string())["optimizer"]["weight_decay"].as_float().unwrap();
+        assert!((decay - expected).abs() < 1e-12, "{dataset}: {decay}");
+    }
 }
 
 #[test]

@@ -12,5 +12,6 @@ mod stochastic;
 pub use conjugate_gradient::{ConjugateGradient, Formula};
 pub use descent::{Descent, GradientDescent, Objective, Point};
 pub use newton::Newton;
+pub(crate) use settings::USUAL_DECAY;
 pub use settings::{Method, OptimizerName, OptimizerSettings};
 pub use stochastic::Stochastic;

@@ -3,7 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::{ConjugateGradient, Descent, Formula, GradientDescent, Newton, Stochastic};
+use crate::Auto;
 use crate::training::Schedule;
+
+/// What a weight decay of `"auto"` is, unless a run lowers it for large data.
+pub(crate) const USUAL_DECAY: f64 = 0.4;
 
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantNames,
@@ -50,7 +54,7 @@ pub struct OptimizerSettings {
     pub name: OptimizerName,
     pub learning_rate: f64,
     pub schedule: Schedule,
-    pub weight_decay: f64,
+    pub weight_decay: Auto<f64>,
     pub momentum: f64,
     pub beta1: f64,
     pub beta2: f64,
@@ -71,6 +75,10 @@ pub enum Method {
 }
 
 impl OptimizerSettings {
+    pub(crate) fn decay(&self) -> f64 {
+        self.weight_decay.0.unwrap_or(USUAL_DECAY)
+    }
+
     pub fn method(&self) -> Method {
         let Self { learning_rate, damping, iterations, difference, formula, .. } = *self;
         match self.name {

@@ -23,7 +23,7 @@ impl Stochastic {
     /// The next update, at the learning rate times `factor`.
     pub fn next_update(&mut self, factor: f64) -> Update {
         let OptimizerSettings { name, learning_rate, epsilon, .. } = self.settings;
-        let decay = self.settings.weight_decay as f32;
+        let decay = self.settings.decay() as f32;
         let (l2, decoupled_decay) = if name == OptimizerName::Adamw { (0.0, decay) } else { (decay, 0.0) };
         self.updates += 1;
         Update {

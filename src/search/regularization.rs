@@ -1,0 +1,35 @@
+//! Fits weight decay and dropout to the data. `docs/results.md` has the trainings that these rules come from.
+
+use super::Run;
+use crate::Result;
+use crate::genome::Genome;
+use crate::training::optimizer::USUAL_DECAY;
+
+/// The usual decay forgets in about an epoch of so many images. On more, it would forget each before it comes again.
+const DECAY_IMAGES: f64 = 12_000.0;
+/// The dropout of a long training with a parameter for each image.
+const UNIT_DROPOUT: f64 = 0.055;
+const MOST_DROPOUT: f64 = 0.2;
+/// Dropout slows learning. It begins to pay after the first of these epochs, and in full after the second.
+const DROPOUT_EPOCHS: [f64; 2] = [10.0, 40.0];
+
+impl Run<'_> {
+    pub(super) fn decide_decay(&mut self) {
+        if self.settings.optimizer.weight_decay.0.is_none() {
+            let decay = USUAL_DECAY * (DECAY_IMAGES / self.examples(true) as f64).min(1.0);
+            self.settings.decide(|it| it.optimizer.weight_decay = decay.into());
+        }
+    }
+
+    /// The dropout for a training of `genome` for so many `epochs` of so many `examples`.
+    pub(super) fn dropout_for(&self, genome: &Genome, examples: usize, epochs: f64) -> Result<f64> {
+        let parameters_an_image = genome.blueprint(self.task())?.parameters() as f64 / examples as f64;
+        let [first, full] = DROPOUT_EPOCHS;
+        let length = ((epochs - first) / (full - first)).clamp(0.0, 1.0);
+        // Each transform does a part of the same job.
+        let transforms = self.settings.training.augment.0.as_ref().map_or(0, |it| it.transforms().len());
+        let rate =
+            (UNIT_DROPOUT * parameters_an_image.sqrt()).min(MOST_DROPOUT) * length / (1 + transforms) as f64;
+        Ok((100.0 * rate).round() / 100.0)
+    }
+}
