@@ -16,7 +16,7 @@ const DROPOUT_EPOCHS: [f64; 2] = [10.0, 40.0];
 impl Run<'_> {
     pub(super) fn decide_decay(&mut self) {
         if self.settings.optimizer.weight_decay.0.is_none() {
-            let decay = USUAL_DECAY * (DECAY_IMAGES / self.examples(true) as f64).min(1.0);
+            let decay = (USUAL_DECAY * DECAY_IMAGES / self.examples(true) as f64).min(USUAL_DECAY);
             self.settings.decide(|it| it.optimizer.weight_decay = decay.into());
         }
     }
