@@ -145,6 +145,9 @@ def main() -> None:
     torch.set_num_threads(cores)
     torch.manual_seed(arguments.seed)
     images, labels = (torch.cat(pair) for pair in zip(task.splits["train"], task.splits["val"], strict=True))
+    # The dropout that evocnn gives the winner of a long training.
+    rate = min(0.055 * math.sqrt(task.parameters(arch) / len(labels)), 0.2)
+    arch = arch.replace("p2", f"p2-do{rate:.2f}")
     network, begun, end = task.network(arch), time.perf_counter(), started + arguments.seconds
     shares = ((now - begun) / (end - begun) for now in iter(time.perf_counter, None))
     for share in steps(network, (images, labels), shares):
