@@ -42,8 +42,8 @@ impl Args {
                 let mut inherited = RunFolder::containing(&path)
                     .map(|run| run.inheritance(self.run.dataset.as_deref()))
                     .transpose()?;
-                // The run's dropout was for the size of its winner and the length of its training.
-                if !path.ends_with(RunFolder::BEST) || self.epochs.is_some() {
+                // The run's dropout was for the size of its winner.
+                if !path.ends_with(RunFolder::BEST) {
                     inherited.iter_mut().for_each(|layer| layer.reopen("training.dropout"));
                 }
                 (design, inherited)

@@ -92,14 +92,16 @@ impl Layer {
     /// Lays `above` over this. What a run decided lapses with its budget, and with what gives a step its size.
     fn cover(&mut self, above: Table) {
         let (old, changed) = (flatten(&self.table), flatten(&above));
-        let new_batch = changed
-            .get("training.batch_size")
-            .is_some_and(|size| old.get("training.batch_size") != Some(size));
+        let is_new = |key: &str| changed.get(key).is_some_and(|value| old.get(key) != Some(value));
         if changed.contains_key("budget.work") {
             self.remove("requested", "budget.time");
         }
-        if above.contains_key("budget") || new_batch {
+        if above.contains_key("budget") || is_new("training.batch_size") {
             self.undecide();
+        }
+        // Its dropout was fitted to these two.
+        if is_new("training.epochs") || is_new("training.augment") {
+            self.reopen("training.dropout");
         }
         if let Some(Value::Table(requested)) = self.table.get_mut("requested") {
             requested.retain(|key, _| !changed.contains_key(key));

@@ -105,6 +105,8 @@ fn dropout_is_for_long_trainings_and_acts_as_if_it_were_spelled_out() {
     assert_eq!(folder.json("decode long")["arch"], "c8k3-mp2");
     assert_eq!(folder.json("train long")["dropout"], rate);
     assert_eq!(folder.json("train long --epochs 2")["dropout"], 0.0);
+    assert_eq!(folder.json("train long --set training.epochs=2")["dropout"], 0.0);
+    assert_eq!(folder.json("train long --augment shift")["dropout"], augmented["dropout"]);
     fs::copy(folder.path("narrow/best.json"), folder.path("long/other.json")).unwrap();
     assert!(folder.json("train long/other.json")["dropout"].as_f64().unwrap() < rate);
 }
