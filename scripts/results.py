@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import evocnn, measure, percent, settings
+from common import evocnn, measure, percent
 from PIL import Image
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
@@ -39,19 +39,9 @@ PAPER = {
 HARD = ["mnist-rot-back-image", "convex"]
 BY_HAND = "c12k3-c12k3-mp2-c20k3-c20k3-mp2-c28k3-c28k3-gap"
 SMALL = ["--max-params", "20k", "--augment", "none"]
-UNIFORM = settings({"evolution.initialization": "uniform"})
 RIVALS = {
     "evolution, 2 min": ["evolve", "--time", "2m", *SMALL],
     "random search, 4 min": ["evolve", "--time", "4m", "--strategy", "random", *SMALL],
-    "random search, uniform draws, 4 min": [
-        "evolve",
-        "--time",
-        "4m",
-        "--strategy",
-        "random",
-        *UNIFORM,
-        *SMALL,
-    ],
     "by hand, 2 min": ["train", "--time", "2m", "--arch", BY_HAND, "--augment", "none"],
 }
 OPTUNA = "Optuna with PyTorch, 10 min"
