@@ -5,6 +5,12 @@ use crate::genome::{Blueprint, Bound, Domain, Gene, Genome, GenomeError, Kind, S
 /// The kinds of unit that a genome may gain or lose.
 pub(super) const HIDDEN_KINDS: [Kind; 3] = [Kind::Conv, Kind::Pool, Kind::Dense];
 
+/// The genes that say how wide a unit is.
+pub(super) const WIDTHS: [Gene; 2] = [Gene::Maps, Gene::Neurons];
+
+/// Enough to find a width to the last map.
+const HALVINGS: usize = 12;
+
 /// How often an operator draws again before it leaves its parents as they are.
 pub(super) const ATTEMPTS: usize = 50;
 
@@ -74,21 +80,38 @@ impl Habitat {
             return None;
         }
         self.pool_large_maps(&mut units);
-        let mut load = self.load(&units)?;
-        if load > 1.0 {
-            let mut narrowest = units.clone();
-            narrowest.iter_mut().for_each(|unit| self.narrow(unit, 0.0));
-            self.load(&narrowest).filter(|least| *least <= 1.0)?;
-        }
-        while load > 1.0 {
-            let narrowed = (0..units.len()).filter_map(|index| {
-                let mut narrower = units.clone();
-                self.narrow(&mut narrower[index], if load > 2.0 { 0.7 } else { 0.95 });
-                Some((self.load(&narrower).filter(|less| *less < load)?, narrower))
-            });
-            (load, units) = narrowed.min_by(|left, right| left.0.total_cmp(&right.0))?;
+        if self.load(&units)? > 1.0 {
+            units = self.scaled_to_fit(&units, 1.0)?;
         }
         units.try_into().ok()
+    }
+
+    /// `units` with all maps and neurons multiplied by the largest factor, up to `most`, that the limits allow.
+    /// Narrowing only where that saves the most would pinch one layer ever thinner between wide ones.
+    pub(super) fn scaled_to_fit(&self, units: &[Unit], most: f64) -> Option<Vec<Unit>> {
+        let fitted = |factor: f64| {
+            let mut units = units.to_vec();
+            for unit in &mut units {
+                for gene in WIDTHS {
+                    if let Some(&width) = unit.genes.get(&gene) {
+                        self.set_nearest(unit, gene, factor * width);
+                    }
+                }
+            }
+            self.load(&units).is_some_and(|load| load <= 1.0).then_some(units)
+        };
+        if let Some(units) = fitted(most) {
+            return Some(units);
+        }
+        let (mut best, mut low, mut high) = (fitted(0.0)?, 0.0, most);
+        for _ in 0..HALVINGS {
+            let factor = f64::midpoint(low, high);
+            match fitted(factor) {
+                Some(units) => (best, low) = (units, factor),
+                None => high = factor,
+            }
+        }
+        Some(best)
     }
 
     /// Turns global pooling on, if the space has it, where maps are too large to flatten. A fully connected layer on
@@ -99,16 +122,6 @@ impl Habitat {
             && flattened > most
         {
             self.set_nearest(output, Gene::GlobalPool, 1.0);
-        }
-    }
-
-    /// Lowers a unit's maps or neurons to the next allowed value at or below `share` of them.
-    fn narrow(&self, unit: &mut Unit, share: f64) {
-        for (gene, domain) in self.free_genes(unit.kind) {
-            if let (Gene::Maps | Gene::Neurons, Domain::Wholes(values)) = (gene, domain) {
-                let most = share * unit.genes[gene].round();
-                unit.genes.insert(*gene, *values.iter().rfind(|value| **value <= most).unwrap_or(&values[0]));
-            }
         }
     }
 

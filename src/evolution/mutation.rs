@@ -2,11 +2,16 @@
 
 use rand::prelude::*;
 
-use super::habitat::{ATTEMPTS, HIDDEN_KINDS};
+use super::habitat::{ATTEMPTS, HIDDEN_KINDS, WIDTHS};
 use super::initialization::random_unit;
 use super::polynomial::polynomial;
-use super::{EvolutionSettings, Habitat, Operator};
-use crate::genome::{Genome, Kind, Unit};
+use super::shaped::usual_unit;
+use super::{EvolutionSettings, Habitat, Initialization, Operator};
+use crate::genome::{Gene, Genome, Kind, Unit};
+
+/// A shaped unit's width mutates within so many times itself. A step over all of the space would be several times
+/// a narrow candidate's whole width.
+const WIDTH_RANGE: f64 = 4.0;
 
 /// Mutates each position with the settings' probability. Returns what was done. A mutation that gives no
 /// network that `habitat` admits is drawn again.
@@ -26,9 +31,9 @@ pub fn mutate(
             let mut units = genome.units().to_vec();
             let operator = [Operator::Add, Operator::Delete, Operator::Modify][rng.random_range(0..3)];
             match operator {
-                Operator::Add => add(habitat, &mut units, position, rng),
+                Operator::Add => add(habitat, &mut units, position, settings, rng),
                 Operator::Delete => drop(units.remove(position)),
-                _ => modify(habitat, &mut units[position], settings.mutation_index, rng),
+                _ => modify(habitat, &mut units[position], settings, rng),
             }
             Some((habitat.admit(units)?, operator))
         });
@@ -40,8 +45,15 @@ pub fn mutate(
     applied
 }
 
-/// Inserts a random unit at the place nearest to `position` where its kind is legal.
-fn add(habitat: &Habitat, units: &mut Vec<Unit>, position: usize, rng: &mut impl Rng) {
+/// Inserts a random unit at the place nearest to `position` where its kind is legal. It is drawn as those of the
+/// first generation are, and a shaped one takes its width from the convolution before it.
+fn add(
+    habitat: &Habitat,
+    units: &mut Vec<Unit>,
+    position: usize,
+    settings: &EvolutionSettings,
+    rng: &mut impl Rng,
+) {
     let kind = HIDDEN_KINDS[rng.random_range(0..HIDDEN_KINDS.len())];
     let spatial = units.partition_point(|unit| unit.kind.is_spatial());
     let place = match kind {
@@ -49,12 +61,27 @@ fn add(habitat: &Habitat, units: &mut Vec<Unit>, position: usize, rng: &mut impl
         Kind::Pool => position.clamp(1, spatial),
         _ => position.max(spatial),
     };
-    units.insert(place, random_unit(habitat, kind, rng));
+    let unit = match settings.initialization {
+        Initialization::Uniform => random_unit(habitat, kind, rng),
+        Initialization::Shaped => {
+            let mut unit = usual_unit(habitat, kind, rng);
+            if let Some(maps) = units[..place.max(1)].iter().rev().find_map(|it| it.genes.get(&Gene::Maps)) {
+                habitat.set_nearest(&mut unit, Gene::Maps, *maps);
+                habitat.set_nearest(&mut unit, Gene::Neurons, 2.0 * maps);
+            }
+            unit
+        }
+    };
+    units.insert(place, unit);
 }
 
-fn modify(habitat: &Habitat, unit: &mut Unit, index: f64, rng: &mut impl Rng) {
+fn modify(habitat: &Habitat, unit: &mut Unit, settings: &EvolutionSettings, rng: &mut impl Rng) {
     for (gene, domain) in habitat.free_genes(unit.kind) {
-        let position = polynomial(domain.position_of(unit.genes[gene]), domain.positions(), index, rng);
+        let (value, mut bounds) = (unit.genes[gene], domain.positions());
+        if settings.initialization == Initialization::Shaped && WIDTHS.contains(gene) {
+            bounds.max = domain.position_of(WIDTH_RANGE * value).max(domain.position_of(value));
+        }
+        let position = polynomial(domain.position_of(value), bounds, settings.mutation_index, rng);
         unit.genes.insert(*gene, domain.value_at(position));
     }
 }

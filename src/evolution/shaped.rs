@@ -46,7 +46,7 @@ fn layout(habitat: &Habitat, rng: &mut impl Rng) -> Vec<Unit> {
     };
     let side = habitat.task.input.height.min(habitat.task.input.width);
     let pools = allowed(Kind::Pool, (side / rng.random_range(3..=7)).max(1).ilog2() as usize);
-    let convolutions = allowed(Kind::Conv, rng.random_range(pools + 2..=2 * pools + 5));
+    let convolutions = allowed(Kind::Conv, rng.random_range(pools + 3..=2 * pools + 5));
     let mut depths: Vec<usize> = (0..=pools).map(|stage| usize::from(stage < convolutions)).collect();
     for _ in pools + 1..convolutions {
         // Mostly in the later stages, where maps are small and a convolution is cheap.
@@ -61,7 +61,7 @@ fn layout(habitat: &Habitat, rng: &mut impl Rng) -> Vec<Unit> {
     kinds.into_iter().chain([Kind::Output]).map(|kind| usual_unit(habitat, kind, rng)).collect()
 }
 
-fn usual_unit(habitat: &Habitat, kind: Kind, rng: &mut impl Rng) -> Unit {
+pub(super) fn usual_unit(habitat: &Habitat, kind: Kind, rng: &mut impl Rng) -> Unit {
     let mut unit = random_unit(habitat, kind, rng);
     for &(gene, _) in habitat.free_genes(kind) {
         let usual = match (kind, gene) {

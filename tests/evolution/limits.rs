@@ -1,11 +1,11 @@
 //! Limits on size: the smallest network, and networks that fill a limit without passing it.
 
-use evocnn::evolution::Habitat;
 use evocnn::evolution::initialization::random_genome;
 use evocnn::evolution::mutation::mutate;
 use evocnn::evolution::shaped::shaped_genome;
 use evocnn::evolution::smallest::smallest;
 use evocnn::evolution::widening::widen;
+use evocnn::evolution::{EvolutionSettings, Habitat, Initialization, Seed};
 use evocnn::genome::{Blueprint, Gene, Genome, Task};
 
 use crate::operators::assert_valid;
@@ -76,6 +76,38 @@ fn shaped_networks_fill_their_limits_and_no_descendant_passes_one() {
             }
         }
     }
+}
+
+#[test]
+fn a_network_over_a_limit_is_narrowed_in_proportion() {
+    let habitat = Habitat::new(assigned("default", &["space.max_params=20k"]).unwrap().space, DIGITS, 32);
+    let seed = Seed::Spelling("c20k3-mp2-c80k3-c40k3-mp2-c80k3-c80k3-gap".to_owned());
+    let narrowed = habitat.admit(seed.genome(DIGITS).unwrap().units().to_vec()).unwrap();
+    assert!((18_000..=20_000).contains(&narrowed.blueprint(DIGITS).unwrap().parameters()));
+    let maps = narrowed.units().iter().filter_map(|unit| unit.genes.get(&Gene::Maps));
+    for (maps, before) in maps.zip([20.0, 80.0, 40.0, 80.0, 80.0]) {
+        assert!((0.3..=0.45).contains(&(maps / before)), "{}", narrowed.architecture());
+    }
+}
+
+#[test]
+fn shaped_mutations_keep_the_layers_of_a_narrow_network_alike() {
+    let settings =
+        assigned("default", &["space.max_params=10k", "evolution.mutation_probability=0.3"]).unwrap();
+    let (habitat, rng) = (Habitat::new(settings.space.clone(), DIGITS, 32), &mut random(2));
+    let seed = Seed::Spelling("c12k3-mp2-c12k3-c12k3-mp2-c12k3-c12k3-c12k3-gap".to_owned());
+    let mut share_uneven = |initialization| {
+        let evolution = EvolutionSettings { initialization, ..settings.evolution.clone() };
+        let is_uneven = |_: &usize| {
+            let mut child = seed.genome(DIGITS).unwrap();
+            mutate(&habitat, &mut child, &evolution, rng);
+            let maps = Vec::from_iter(child.units().iter().filter_map(|it| it.genes.get(&Gene::Maps)));
+            maps.iter().any(|wide| maps.iter().any(|narrow| **wide > 2.5 * **narrow))
+        };
+        (0..500).filter(is_uneven).count() as f64 / 500.0
+    };
+    assert!(share_uneven(Initialization::Shaped) < 0.08);
+    assert!(share_uneven(Initialization::Uniform) > 0.2);
 }
 
 #[test]

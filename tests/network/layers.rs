@@ -145,6 +145,10 @@ fn random_networks_agree_with_burns_plain_operations_at_every_level() {
         let weights: Vec<f32> = (0..task.classes).map(|_| rng.random_range(0.5..2.0)).collect();
         let targets = Targets { labels: &labels, class_weights: Some(&weights), smoothing: 0.1 };
         let expected = run(network.clone(), PLAIN, task, &pixels, targets);
+        let mut rounded = network.clone();
+        let coarse = network.weights.flatten().into_iter().map(|it| half::bf16::from_f32(it).to_f32());
+        rounded.weights.assign(&Vec::from_iter(coarse));
+        let swing = distance(&run(rounded, PLAIN, task, &pixels, targets).gradient, &expected.gradient);
         for engine in engines().into_iter().skip(1) {
             let found = run(network.clone(), engine, task, &pixels, targets);
             let tolerance = if is_bf16(engine) { 0.05 } else { 1e-4 };
@@ -155,8 +159,9 @@ fn random_networks_agree_with_burns_plain_operations_at_every_level() {
                 bf16_distances.push(off);
             }
             // Rounding to bf16 flips a few ReLUs and maxima, each of which moves a small network's gradient.
+            // In an ill-conditioned one, rounding just the weights gives a larger swing.
             assert!(
-                off < if is_bf16(engine) { 0.35 } else { 2e-3 },
+                off < if is_bf16(engine) { f32::max(0.35, 3.0 * swing) } else { 2e-3 },
                 "{arch}, {engine}: gradient off by {off}"
             );
         }
