@@ -15,6 +15,11 @@ const BUILT_IN: [(&str, &str); 4] = [
     ("all-layers", include_str!("../../configs/all-layers.toml")),
 ];
 const OPTIMIZERS: &str = include_str!("../../configs/optimizers.toml");
+/// What a run fits to other settings, and to which.
+const FITTED: [(&str, &[&str]); 2] = [
+    ("training.dropout", &["training.epochs", "training.augment"]),
+    ("training.weight_decay", &["training.epochs", "optimizer.learning_rate", "optimizer.weight_decay"]),
+];
 
 /// Some settings from one source.
 #[derive(Clone, Debug, Default)]
@@ -99,9 +104,10 @@ impl Layer {
         if above.contains_key("budget") || is_new("training.batch_size") {
             self.undecide();
         }
-        // Its dropout was fitted to these two.
-        if is_new("training.epochs") || is_new("training.augment") {
-            self.reopen("training.dropout");
+        for (key, grounds) in FITTED {
+            if grounds.iter().any(|ground| is_new(ground)) {
+                self.reopen(key);
+            }
         }
         if let Some(Value::Table(requested)) = self.table.get_mut("requested") {
             requested.retain(|key, _| !changed.contains_key(key));

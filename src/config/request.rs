@@ -19,13 +19,14 @@ pub(super) fn flatten(table: &Table) -> Table {
 }
 
 /// What a search decides once its generations are over, and anew when it is extended.
-pub(super) const CLOSING: [&str; 7] = [
+pub(super) const CLOSING: [&str; 8] = [
     "evolution.generations",
     "fitness.finalists",
     "fitness.playoff_length",
     "training.epochs",
     "training.augment",
     "training.dropout",
+    "training.weight_decay",
     "budget.time",
 ];
 

@@ -55,13 +55,14 @@ impl FitnessSettings {
     }
 }
 
-/// The training of the winner and of `evocnn train`; but for the first three, also that of candidates.
+/// The training of the winner and of `evocnn train`; but for the first four, also that of candidates.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TrainingSettings {
     pub epochs: Auto<Length>,
     pub augment: Auto<Augmentation>,
     pub dropout: Auto<f64>,
+    pub weight_decay: Auto<f64>,
     pub batch_size: usize,
     pub label_smoothing: f64,
     pub winner_uses_validation: bool,
@@ -135,6 +136,7 @@ impl Settings {
             ("evolution.crossover_index", evolution.crossover_index),
             ("evolution.mutation_index", evolution.mutation_index),
             ("optimizer.weight_decay", optimizer.decay()),
+            ("training.weight_decay", training.weight_decay.0.unwrap_or(0.0)),
             ("optimizer.damping", optimizer.damping),
             ("slurm.task_seconds", slurm.task_seconds),
             ("init.std", init.std),
@@ -187,6 +189,11 @@ impl Settings {
         }
     }
 
+    /// The weight decay of a training at length; none while that is still to be fitted.
+    pub(crate) fn long_decay(&self) -> Option<f64> {
+        self.training.weight_decay.0.or(self.optimizer.weight_decay.0)
+    }
+
     /// A training at length, with the validation images held out.
     pub fn recipe(&self, length: Length) -> Recipe {
         Recipe {
@@ -197,7 +204,7 @@ impl Settings {
             augmentation: self.training.augment.0.clone().unwrap_or_default(),
             batch_size: self.training.batch_size,
             label_smoothing: self.training.label_smoothing,
-            optimizer: self.optimizer.clone(),
+            optimizer: OptimizerSettings { weight_decay: Auto(self.long_decay()), ..self.optimizer.clone() },
             init: self.init,
             seed: self.seed.unwrap_or_default(),
             includes_validation: false,
@@ -207,7 +214,12 @@ impl Settings {
 
     /// A training of which only the end matters, on the images as they are.
     pub(crate) fn short_recipe(&self, length: Length) -> Recipe {
-        Recipe { augmentation: Augmentation::default(), validates_each_epoch: false, ..self.recipe(length) }
+        Recipe {
+            augmentation: Augmentation::default(),
+            optimizer: self.optimizer.clone(),
+            validates_each_epoch: false,
+            ..self.recipe(length)
+        }
     }
 
     /// The training that scores a candidate, made so many `times` longer. The search must have been sized.

@@ -20,7 +20,10 @@ const CANDIDATES: f64 = 112.0;
 /// After much fewer, the networks that start fastest lead, and they are not the ones that end best.
 const CANDIDATE_IMAGES: f64 = 36_000.0;
 /// For the same reason the winner trains at most so many times as long as a candidate, which tells on large data.
-const MOST_LENGTHENING: f64 = 15.0;
+const MOST_LENGTHENING: f64 = 20.0;
+/// Once a winner can train on so many images, and for so many epochs, more work is better spent on its size.
+const AMPLE_IMAGES: f64 = 1.5e6;
+const AMPLE_EPOCHS: f64 = 20.0;
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -152,29 +155,39 @@ impl Budget {
         [self].into_iter().chain(allowed.map(move |search_share| Self { search_share, ..self }))
     }
 
+    /// The share of a winner that has no use for more than so much `work`.
+    pub fn share_of_winner(&self, work: f64) -> f64 {
+        (work / self.work_alone(1.0)).max(LEAST_WINNER_SHARE).min(self.winner_share())
+    }
+
     /// Gives the search whatever the winner has no use for beyond so much `work`.
     pub fn limit_winner(&mut self, work: f64) {
-        self.search_share =
-            self.search_share.max(1.0 - (work / self.work_alone(1.0)).max(LEAST_WINNER_SHARE));
+        self.search_share = 1.0 - self.share_of_winner(work);
     }
 
     /// How many candidates to score. Most of a large budget goes into larger ones instead.
     pub fn candidates(&self) -> f64 {
         let size = self.work / REFERENCE_WORK;
-        CANDIDATES * libm::pow(size, if size < 1.0 { 0.5 } else { 0.1 })
+        CANDIDATES * libm::pow(size, if size < 1.0 { 0.75 } else { 0.1 })
     }
 
-    /// The images that a candidate should train on, if the winner has so many `examples`.
-    pub fn candidate_images(&self, examples: usize) -> f64 {
+    /// The images that each of [`Self::candidates`] should train on.
+    pub fn candidate_images(&self) -> f64 {
+        CANDIDATE_IMAGES * libm::pow(self.work / REFERENCE_WORK, 0.2)
+    }
+
+    /// The images that a candidate needs, even at the cost of generations, if the winner has so many `examples`.
+    pub fn fewest_candidate_images(&self, examples: usize) -> f64 {
         let of_winner = self.work_alone(self.winner_share()) / self.winner_work_an_image(examples);
-        (CANDIDATE_IMAGES * libm::pow(self.work / REFERENCE_WORK, 0.2)).max(of_winner / MOST_LENGTHENING)
+        (self.candidate_images() / 2.0).max(of_winner / MOST_LENGTHENING)
     }
 
     /// The work for one image of the largest network that can be trained well on so many `examples`.
     pub fn winner_work_an_image(&self, examples: usize) -> f64 {
         let an_example = self.work_alone(self.winner_share()) / examples as f64;
-        // More work is best spent on both a larger network and more epochs.
-        an_example / (libm::cbrt(an_example) / 22.0).clamp(1.0, most_epochs(examples))
+        let ample = (AMPLE_IMAGES / examples as f64).clamp(AMPLE_EPOCHS, most_epochs(examples));
+        // Until then, it is best spent on both.
+        an_example / (libm::cbrt(an_example) / 22.0).clamp(1.0, ample)
     }
 }
 

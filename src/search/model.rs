@@ -126,7 +126,7 @@ impl OpenRun<'_> {
         self.update(|state| state.closing.recipe = Some(recipe.clone())).map(|()| recipe)
     }
 
-    /// Decides the augmentation, the dropout and the length, which under a time limit is only the most.
+    /// Decides the augmentation, the regularisation and the length, which under a time limit is only the most.
     fn decide_training(&mut self, job: Job) -> Result<Length> {
         let (run, budget) = (&self.run, self.run.budget);
         let (examples, is_timed) = (run.examples(job.includes_validation), budget.deadline.is_some());
@@ -148,14 +148,18 @@ impl OpenRun<'_> {
             (self.host.report)(Event::Augmentation(&chosen));
             self.run.settings.decide(|it| it.training.augment = chosen.into());
         }
-        self.decide_dropout(job, examples, epochs)?;
+        self.decide_regularization(job, examples, epochs)?;
         if !is_timed {
             self.run.settings.decide(|it| it.training.epochs = length.clone().into());
         }
         Ok(length)
     }
 
-    fn decide_dropout(&mut self, job: Job, examples: usize, epochs: f64) -> Result<()> {
+    fn decide_regularization(&mut self, job: Job, examples: usize, epochs: f64) -> Result<()> {
+        if self.run.settings.long_decay().is_none() {
+            let decay = self.run.decay_for(examples, epochs);
+            self.run.settings.decide(|it| it.training.weight_decay = decay.into());
+        }
         if self.run.settings.training.dropout.0.is_none() {
             let rate = self.run.dropout_for(job.genome, examples, epochs)?;
             self.run.settings.decide(|it| it.training.dropout = rate.into());

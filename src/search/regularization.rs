@@ -5,8 +5,8 @@ use crate::Result;
 use crate::genome::Genome;
 use crate::training::optimizer::USUAL_DECAY;
 
-/// The usual decay forgets in about an epoch of so many images. On more, it would forget each before it comes again.
-const DECAY_IMAGES: f64 = 12_000.0;
+/// How many times over a long training's decay forgets its weights. With more, it cannot fit what it has seen.
+const FORGETTINGS: f64 = 10.0;
 /// The dropout of a long training with a parameter for each image.
 const UNIT_DROPOUT: f64 = 0.055;
 const MOST_DROPOUT: f64 = 0.2;
@@ -14,11 +14,10 @@ const MOST_DROPOUT: f64 = 0.2;
 const DROPOUT_EPOCHS: [f64; 2] = [10.0, 40.0];
 
 impl Run<'_> {
-    pub(super) fn decide_decay(&mut self) {
-        if self.settings.optimizer.weight_decay.0.is_none() {
-            let decay = (USUAL_DECAY * DECAY_IMAGES / self.examples(true) as f64).min(USUAL_DECAY);
-            self.settings.decide(|it| it.optimizer.weight_decay = decay.into());
-        }
+    /// The weight decay for a training of so many `epochs` of so many `examples`.
+    pub(super) fn decay_for(&self, examples: usize, epochs: f64) -> f64 {
+        let steps = epochs * examples.div_ceil(self.batch_size()) as f64;
+        (FORGETTINGS / (self.settings.optimizer.learning_rate * steps)).min(USUAL_DECAY)
     }
 
     /// The dropout for a training of `genome` for so many `epochs` of so many `examples`.

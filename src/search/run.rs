@@ -35,9 +35,7 @@ impl<'a> Run<'a> {
     /// A time limit counts from `started`.
     pub fn new(settings: Settings, data: &'a Dataset, engine: Option<Engine>, started: Instant) -> Self {
         let budget = Budget::new(&settings.budget, settings.cores(), started);
-        let mut run = Self { settings, data, engine, budget, started };
-        run.decide_decay();
-        run
+        Self { settings, data, engine, budget, started }
     }
 
     pub fn task(&self) -> Task {

@@ -55,7 +55,7 @@ impl Run<'_> {
     fn size_first_generation(&mut self) -> Result<Vec<Proposal>> {
         let seeds = self.seeds()?;
         if self.budget.deadline.is_some() {
-            let most = (self.budget.candidates() as usize / 2).max(seeds.len()).max(2);
+            let most = (self.budget.candidates() as usize / 4).max(seeds.len()).max(4);
             self.settings.decide(|it| it.evolution.population = it.evolution.population.min(most));
         }
         self.size_networks(&seeds)?;
@@ -114,8 +114,11 @@ impl Run<'_> {
             ..self.settings.evolution.clone()
         };
         let typical = self.population(drawing, 1.0, Vec::new())?.propose()?;
-        let work = self.mean_work(genomes(&typical))?;
-        self.budget.limit_winner(most_winner_work(examples, work));
+        // The clock can wait for the finalists, which may take several times the typical work.
+        if self.budget.deadline.is_none() {
+            let work = self.mean_work(genomes(&typical))?;
+            self.budget.limit_winner(most_winner_work(examples, work));
+        }
         let macs = |proposal: &Proposal| Ok(proposal.genome.blueprint(self.task())?.macs() as f64);
         let wanted = typical.iter().map(macs).sum::<Result<f64>>()?
             / typical.len() as f64
@@ -151,9 +154,7 @@ impl Run<'_> {
 
     /// The MACs of a candidate that can train for long enough.
     fn candidate_macs(&self, budget: &Budget) -> f64 {
-        let images = budget
-            .candidate_images(self.winner_examples())
-            .min(MOST_FITNESS_EPOCHS * self.data.train.len() as f64);
+        let images = budget.candidate_images().min(MOST_FITNESS_EPOCHS * self.data.train.len() as f64);
         let trainings = budget.candidates() + self.settings.fitness.playoff_trainings();
         self.macs_for(budget.search_work() / trainings / images)
     }
@@ -174,7 +175,9 @@ impl Run<'_> {
         let is_timed = self.budget.deadline.is_some();
         let images_for = |count: f64| self.budget.search_work() / (count + self.closing_trainings()) / work;
         // Where networks cannot be narrow enough, generations give way before the training does.
-        let needed = (self.budget.candidate_images(self.winner_examples()) / 2.0)
+        let needed = self
+            .budget
+            .fewest_candidate_images(self.winner_examples())
             .min(images_for(2.0 * evolution.population as f64));
         let images = images_for(self.budget.candidates()).max(needed).max(if is_timed {
             0.0
@@ -237,11 +240,11 @@ impl Run<'_> {
     /// The seconds for widening and training a finalist that takes `work` for each image.
     pub(super) fn winner_seconds(&self, work: f64) -> f64 {
         let (examples, widened) = (self.winner_examples(), work * self.work_of_widening());
-        let share = self.budget.work_alone(self.budget.winner_share());
-        let training = match (&self.settings.training.epochs.0, self.budget.deadline) {
-            (_, Some(_)) => share,
+        let (budget, most) = (self.budget, most_winner_work(examples, widened));
+        let training = match (&self.settings.training.epochs.0, budget.deadline) {
+            (_, Some(_)) => budget.work_alone(budget.share_of_winner(most)),
             (Some(length), None) => self.settings.recipe(length.clone()).images(examples) * widened,
-            (None, None) => share.min(most_winner_work(examples, widened)),
+            (None, None) => budget.work_alone(budget.winner_share()).min(most),
         };
         self.seconds_alone(
             training + if self.narrowing() > 1.0 { self.candidate_images() * widened } else { 0.0 },

@@ -37,7 +37,7 @@ fn wrong_usage_exits_with_2_and_starts_no_run() {
     folder.assert_fails(
         "evolve --dataset MB --max-params 10",
         1,
-        &["space.max_params is 10,", "smallest network", "246 parameters"],
+        &["space.max_params is 10,", "smallest network", "702 parameters"],
     );
     folder.assert_fails(
         "evolve --dataset MB --max-params 2k --start-from c8k3",

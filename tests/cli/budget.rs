@@ -115,7 +115,7 @@ fn dropout_is_for_long_trainings_and_acts_as_if_it_were_spelled_out() {
 fn large_maps_are_pooled_globally_where_the_space_allows_it() {
     let folder = Folder::new();
     folder.draw_lines("lines", 60, 0);
-    let search = "evolve --dataset lines --config quick --seed 1 --max-macs 50k --set space.pool.count.max=0 \
+    let search = "evolve --dataset lines --config quick --seed 1 --max-macs 150k --set space.pool.count.max=0 \
                   --set fitness.epochs=0.1 --set training.epochs=1";
     let share_pooled = |run: &str, setting: &str| {
         folder.run(&format!("{search} --set space.{setting} --out {run}"));
@@ -129,15 +129,23 @@ fn large_maps_are_pooled_globally_where_the_space_allows_it() {
 }
 
 #[test]
-fn weight_decay_falls_with_large_data_unless_it_is_given() {
+fn weight_decay_falls_with_a_trainings_length_unless_it_is_given() {
     let folder = Folder::new();
-    let cases = [("mnist-basic", "auto", 0.4), ("mnist", "auto", 0.08), ("mnist", "0.3", 0.3)];
-    for (run, (dataset, asked, expected)) in cases.into_iter().enumerate() {
-        let settings = format!("--set training.epochs=0.01 --set optimizer.weight_decay={asked}");
-        folder.run(&format!("train --arch ap7 --dataset {dataset} {settings} --out {run}"));
-        let decay = config(&folder, &run.to_string())["optimizer"]["weight_decay"].as_float().unwrap();
-        assert!((decay - expected).abs() < 1e-12, "{dataset}: {decay}");
-    }
+    folder.draw_lines("lines", 100, 0);
+    let train = |run: &str, flags: &str| {
+        folder.run(&format!("train {flags} --out {run}"));
+        (
+            config(&folder, run)["training"]["weight_decay"].as_float(),
+            folder.read(&format!("{run}/epochs.jsonl")),
+        )
+    };
+    let first = "--arch c4k3 --dataset lines --augment none --set optimizer.learning_rate=0.5 --epochs";
+    assert_eq!(train("short", &format!("{first} 2")).0, Some(0.4));
+    let (Some(decay), history) = train("long", "short --epochs 40") else { panic!("no decay") };
+    assert!(decay < 0.4);
+    assert_eq!(train("longer", "long --epochs 80").0, Some(decay / 2.0));
+    assert!(train("given", &format!("long --set optimizer.weight_decay={decay}")) == (None, history.clone()));
+    assert!(train("usual", "long --set optimizer.weight_decay=0.4").1 != history);
 }
 
 #[test]

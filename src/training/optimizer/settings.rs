@@ -6,7 +6,7 @@ use super::{ConjugateGradient, Descent, Formula, GradientDescent, Newton, Stocha
 use crate::Auto;
 use crate::training::Schedule;
 
-/// What a weight decay of `"auto"` is, unless a run lowers it for large data.
+/// What a weight decay of `"auto"` is, unless a run lowers it for a long training.
 pub(crate) const USUAL_DECAY: f64 = 0.4;
 
 #[derive(
