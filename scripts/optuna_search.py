@@ -23,7 +23,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch_network import Network
 
-SEARCH_SHARE, BATCH_SIZE, TRIAL_EPOCHS = 0.6, 64, 4
+SEARCH_SHARE, BATCH_SIZE, TRIAL_EPOCHS, RATE = 0.6, 64, 4, 0.008
 # Emulated bf16 is slower than f32.
 HAS_BF16 = torch.cpu._is_avx512_bf16_supported()
 Examples = tuple[Tensor, Tensor]
@@ -72,19 +72,18 @@ class Task:
 def steps(network: Network, examples: Examples, done: Iterator[float]) -> Iterator[float]:
     """Takes a step at each share of the one-cycle schedule that `done` gives, and passes that on."""
     groups = [
-        {
-            "params": [it for it in network.parameters() if (it.dim() > 1) == decays],
-            "weight_decay": 0.4 * decays,
-        }
+        {"params": [it for it in network.parameters() if (it.dim() > 1) == decays]}
         for decays in (True, False)
     ]
-    optimizer = torch.optim.AdamW(groups, fused=True)
+    optimizer = torch.optim.AdamW(groups, weight_decay=0, fused=True)
     batches: list[Tensor] = []
-    for share in done:
+    for step, share in enumerate(done, 1):
+        # evocnn's rule, with the number of steps that the pace so far promises.
+        optimizer.param_groups[0]["weight_decay"] = min(0.4, 10 * share / (RATE * step))
         batches = batches or list(torch.randperm(len(examples[1])).split(BATCH_SIZE))[:-1]
         chosen, angle = batches.pop(), (0.3 - share) / 0.3 if share < 0.3 else (share - 0.3) / 0.7
         for group in optimizer.param_groups:
-            group["lr"] = 0.008 * max((1 + math.cos(math.pi * angle)) / 2, 0.04 * (share < 0.3))
+            group["lr"] = RATE * max((1 + math.cos(math.pi * angle)) / 2, 0.04 * (share < 0.3))
         with torch.autocast("cpu", torch.bfloat16, enabled=HAS_BF16):
             logits = network.train()(examples[0][chosen].contiguous(memory_format=torch.channels_last))
         optimizer.zero_grad()
