@@ -10,6 +10,8 @@ use crate::genome::{Gene, Genome, GenomeError, Interval, Kind, Unit};
 
 /// How often a gene takes its usual value. Otherwise it is drawn uniformly, so that all of the space can appear.
 const USUALLY: f64 = 0.85;
+/// Only so many of the last stages have several convolutions. The maps of earlier ones are too large for that.
+const DEEP_STAGES: usize = 4;
 
 /// A genome that `habitat` admits; drawn uniformly if its space has nothing of this shape.
 pub fn shaped_genome(habitat: &Habitat, rng: &mut impl Rng) -> Result<Genome, GenomeError> {
@@ -45,12 +47,13 @@ fn layout(habitat: &Habitat, rng: &mut impl Rng) -> Vec<Unit> {
         count.clamp(min, max)
     };
     let side = habitat.task.input.height.min(habitat.task.input.width);
-    let pools = allowed(Kind::Pool, (side / rng.random_range(3..=7)).max(1).ilog2() as usize);
-    let convolutions = allowed(Kind::Conv, rng.random_range(pools + 3..=2 * pools + 5));
+    // Halvings down to maps of 3 to 5, or one fewer.
+    let stops_early = rng.random_bool(0.5);
+    let pools = allowed(Kind::Pool, ((side / 3).max(1).ilog2() as usize).saturating_sub(stops_early.into()));
+    let convolutions = allowed(Kind::Conv, rng.random_range(pools + 4..=2 * pools + 4));
     let mut depths: Vec<usize> = (0..=pools).map(|stage| usize::from(stage < convolutions)).collect();
     for _ in pools + 1..convolutions {
-        // Mostly in the later stages, where maps are small and a convolution is cheap.
-        depths[rng.random_range(0..=pools).max(rng.random_range(0..=pools))] += 1;
+        depths[rng.random_range((pools + 1).saturating_sub(DEEP_STAGES)..=pools)] += 1;
     }
     let mut kinds = Vec::new();
     for depth in depths {
@@ -58,7 +61,22 @@ fn layout(habitat: &Habitat, rng: &mut impl Rng) -> Vec<Unit> {
     }
     kinds.pop();
     kinds.extend(std::iter::repeat_n(Kind::Dense, allowed(Kind::Dense, usize::from(rng.random_bool(0.2)))));
-    kinds.into_iter().chain([Kind::Output]).map(|kind| usual_unit(habitat, kind, rng)).collect()
+    let mut units: Vec<_> =
+        kinds.into_iter().chain([Kind::Output]).map(|kind| usual_unit(habitat, kind, rng)).collect();
+
+    // Which kind of pooling is better depends on the data, and shows best if all of a network's are alike.
+    let (pooling, ends_coarsely) = (f64::from(rng.random_bool(0.5)), stops_early && rng.random_bool(0.5));
+    for (from_end, unit) in units.iter_mut().rev().filter(|unit| unit.kind == Kind::Pool).enumerate() {
+        if rng.random_bool(USUALLY) {
+            habitat.set_nearest(unit, Gene::Pooling, pooling);
+        }
+        if ends_coarsely && from_end == 0 {
+            for gene in [Gene::Height, Gene::Width, Gene::StrideHeight, Gene::StrideWidth] {
+                habitat.set_nearest(unit, gene, 3.0);
+            }
+        }
+    }
+    units
 }
 
 pub(super) fn usual_unit(habitat: &Habitat, kind: Kind, rng: &mut impl Rng) -> Unit {
